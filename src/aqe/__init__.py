@@ -1,0 +1,1 @@
+"""Quality-engineering agents that do measured work and learn from it."""
