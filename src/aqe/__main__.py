@@ -1,0 +1,3 @@
+from aqe.cli import main
+
+main()

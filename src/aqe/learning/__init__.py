@@ -1,0 +1,1 @@
+"""Q-learning, replay, reward, tracking and experiments."""
