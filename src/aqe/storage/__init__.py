@@ -1,0 +1,1 @@
+"""The one schema, every SQL statement, and the indexes over them."""

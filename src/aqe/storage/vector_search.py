@@ -1,0 +1,220 @@
+"""Nearest neighbours in a table of vectors: in this process for SQLite, in pgvector for PostgreSQL."""
+
+import atexit
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy.engine import Connection
+
+from aqe.embedding.models import Vectors
+from aqe.storage.database import Database, batches, read_state
+from aqe.storage.vector_cache import EXACT_LIMIT, Graph, Labels, Mask, VectorRows
+
+Condition = sa.ColumnElement[bool]
+Neighbours = list[tuple[int, float]]
+"""Labels (the `seq` of each vector) with their cosines, best first."""
+
+_CACHED_SCOPES = 64
+_WIDEST_GRAPH_SEARCH = 1000
+
+
+def owner_join(table: sa.Table) -> sa.Join:
+    """A table of vectors, joined to the table whose text they stand for."""
+    key: sa.Column[Any] = table.info["key"]
+    return table.join(key.table, key == table.c.id)
+
+
+class LocalSearch:
+    """Mirrors one model's vectors from SQLite, and catches up with other processes before each search."""
+
+    def __init__(self, database: Database, table: sa.Table, model: str) -> None:
+        assert database.path is not None
+        self._table, self._model = table, model
+        self._file = Path(f"{database.path}.{table.name}.hnsw")
+        self._lock = threading.Lock()
+        self._builder: threading.Thread | None = None
+        self._stop = threading.Event()
+        # `model || ''` keeps SQLite on the primary key, which reads only the new rows.
+        self._new_rows = (
+            sa.select(table.c.seq, sa.type_coerce(table.c.vector, sa.LargeBinary))
+            .where(table.c.seq > sa.bindparam("after"), table.c.model.concat("") == model)
+            .order_by(table.c.seq)
+        )
+        self._reset(None)
+
+    def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None) -> Neighbours:
+        """The result may name rows that another process has deleted: pass those to `discard`."""
+        with self._lock:
+            self._catch_up(connection)
+            rows = self._rows
+            if rows is None:
+                return []
+            allowed = rows.live if scope is None else rows.live & self._mask(connection, rows, scope)
+            found, cosines = rows.scan(query, self._candidates(rows, query, k, allowed), k)
+            return list(zip(rows.labels[found].tolist(), cosines.tolist(), strict=True))
+
+    def vectors(self, connection: Connection, labels: list[int]) -> dict[int, Vectors]:
+        with self._lock:
+            if self._rows is None:
+                return {}
+            rows = self._rows.rows_of(np.array(labels, np.int64))
+            return dict(zip(self._rows.labels[rows].tolist(), self._rows.vectors(rows), strict=True))
+
+    def discard(self, labels: list[int]) -> None:
+        with self._lock:
+            if self._rows is not None:
+                self._rows.live[self._rows.rows_of(np.array(labels, np.int64))] = False
+
+    def prepare(self, connection: Connection, *, rebuild: bool = False) -> None:
+        """Load the vectors now. With `rebuild`, also make the graph anew and wait until it is saved."""
+        with self._lock:
+            if rebuild:
+                self._reset(None)
+                self._file.unlink(missing_ok=True)
+            self._catch_up(connection)
+            builder = self._builder
+        if rebuild and builder is not None:
+            builder.join()
+
+    def close(self) -> None:
+        with self._lock:
+            self._reset(None)
+
+    def _reset(self, identity: str | None) -> None:
+        self._stop_builder()
+        self._identity = identity
+        self._last = 0
+        self._rows: VectorRows | None = None
+        self._graph: Graph | None = None
+        self._masks: dict[Condition, Mask] = {}
+
+    def _catch_up(self, connection: Connection) -> None:
+        if (identity := read_state(connection, "identity")) != self._identity:
+            self._reset(identity)
+        for part in connection.execute(self._new_rows, {"after": self._last}).partitions(2000):
+            labels, blobs = zip(*part, strict=True)
+            vectors = np.frombuffer(b"".join(blobs), "<f4").reshape(len(part), -1)
+            self._rows = self._rows or VectorRows(vectors.shape[1])
+            self._rows.append(np.array(labels, np.int64), vectors)
+            self._last = labels[-1]
+        rows = self._rows
+        if rows is None or rows.count <= EXACT_LIMIT or (self._builder is not None and self._builder.is_alive()):
+            return
+        if self._graph is None or rows.count - self._graph.covered > EXACT_LIMIT // 16:
+            self._stop_builder()
+            self._builder = threading.Thread(target=self._build, args=(rows,), name="aqe-index", daemon=True)
+            atexit.register(self._stop_builder)  # The interpreter aborts if it exits under hnswlib's feet.
+            self._builder.start()
+
+    def _build(self, rows: VectorRows) -> None:
+        """Runs in the background. Until it is done, searches scan the rows that the graph does not cover."""
+        graph = self._graph = self._graph or Graph(rows, self._file, f"{self._identity} {self._model} {rows.dims}")
+        while not self._stop.is_set() and graph.extend():
+            pass
+        graph.save()
+
+    def _stop_builder(self) -> None:
+        if self._builder is not None:
+            self._stop.set()
+            self._builder.join()
+            self._stop.clear()
+            self._builder = None
+            atexit.unregister(self._stop_builder)
+
+    def _mask(self, connection: Connection, rows: VectorRows, scope: Condition) -> Mask:
+        """Which rows are in `scope`. SQL is asked about each row once, as long as the same object is passed."""
+        mask = self._masks.pop(scope, np.zeros(0, np.bool_))
+        if (known := len(mask)) < rows.count:
+            statement = sa.select(self._table.c.seq).select_from(owner_join(self._table))
+            if known:
+                statement = statement.where(self._table.c.seq > int(rows.labels[known - 1]))
+                scope_on_few = sa.case((scope, 1), else_=0) == 1  # Keeps the planner off the scope's own indexes.
+                labels = connection.scalars(statement.where(scope_on_few)).all()
+            else:
+                labels = connection.scalars(statement.where(scope)).all()
+            mask = np.concatenate([mask, np.zeros(rows.count - known, np.bool_)])
+            mask[rows.rows_of(np.array(labels, np.int64))] = True
+        self._masks[scope] = mask
+        if len(self._masks) > _CACHED_SCOPES:
+            del self._masks[next(iter(self._masks))]
+        return mask
+
+    def _candidates(self, rows: VectorRows, query: Vectors, k: int, allowed: Mask) -> Labels:
+        graph = self._graph
+        if graph is not None and (count := int(np.count_nonzero(allowed))) > EXACT_LIMIT:
+            covered = graph.covered
+            width = k * 3 * rows.count // (2 * count)
+            if covered > width and width <= _WIDEST_GRAPH_SEARCH:
+                near = graph.search(query, width)
+                near = near[allowed[near] & (near < covered)]
+                if len(near) >= k:
+                    return np.concatenate([near, covered + np.flatnonzero(allowed[covered:])])
+        return np.flatnonzero(allowed)
+
+
+class PgvectorSearch:
+    """Searches in PostgreSQL, so that servers hold no state."""
+
+    def __init__(self, database: Database, table: sa.Table, model: str) -> None:
+        self._database, self._table, self._model = database, table, model
+        self._indexed: set[int] = set()
+
+    def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None) -> Neighbours:
+        from pgvector.sqlalchemy import VECTOR
+
+        table, dims = self._table, len(query)
+        self._require_index(connection, dims)
+        distance = sa.cast(table.c.vector, VECTOR(dims)).max_inner_product(query).label("distance")
+        statement = (
+            sa.select(table.c.seq, distance)
+            .select_from(table if scope is None else owner_join(table))
+            .where(table.c.dims == sa.literal_column(str(dims)), table.c.model == self._model)
+            .where(sa.true() if scope is None else scope)
+            .order_by(distance)
+            .limit(k)
+        )
+        # An iterative scan goes on through the graph until enough rows have passed the filter.
+        connection.exec_driver_sql(
+            "BEGIN; SET LOCAL hnsw.ef_search = 100; SET LOCAL hnsw.iterative_scan = relaxed_order;"
+            " SET LOCAL plan_cache_mode = force_custom_plan"
+        )
+        found = [(label, -negated) for label, negated in connection.execute(statement)]
+        connection.commit()
+        return sorted(found, key=lambda neighbour: -neighbour[1])
+
+    def vectors(self, connection: Connection, labels: list[int]) -> dict[int, Vectors]:
+        table = self._table
+        # pgvector's binary form is a four-byte header and big-endian floats: far quicker to read than its text.
+        statement = sa.select(table.c.seq, sa.func.vector_send(table.c.vector)).where(table.c.model == self._model)
+        return {
+            label: np.frombuffer(packed, ">f4", offset=4).astype(np.float32)
+            for batch in batches(labels)
+            for label, packed in connection.execute(statement.where(table.c.seq.in_(batch)))
+        }
+
+    def discard(self, labels: list[int]) -> None:
+        """PostgreSQL's index follows its table."""
+
+    def prepare(self, connection: Connection, *, rebuild: bool = False) -> None:
+        if rebuild:
+            connection.exec_driver_sql(f"REINDEX TABLE {self._table.name}")
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _require_index(self, connection: Connection, dims: int) -> None:
+        """An HNSW index has one width, which the model decides: so it is made here and not with the schema."""
+        if dims in self._indexed:
+            return
+        name = f"hnsw_{self._table.name}_{dims}"
+        if connection.scalar(sa.select(sa.func.to_regclass(name))) is None:
+            with self._database.write() as writer:
+                writer.exec_driver_sql(
+                    f"CREATE INDEX IF NOT EXISTS {name} ON {self._table.name}"
+                    f" USING hnsw ((vector::vector({dims})) vector_ip_ops)"
+                    f" WITH (m = 16, ef_construction = 200) WHERE dims = {dims}"
+                )
+        self._indexed.add(dims)
