@@ -222,7 +222,7 @@ def _holds_other_tables(path: Path) -> bool:
             tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     except sqlite3.Error:
         return False
-    return bool(tables) and "alembic_version" not in tables
+    return bool(tables) and "aqe_version" not in tables
 
 
 def _configured_model(project: Path, section: Mapping[str, Any]) -> str:

@@ -1,1 +1,1 @@
-"""One module an agent type. The registry finds every `AgentType` that a module here defines."""
+"""One module an agent type. `flaky_test_hunter.py` declares `flaky-test-hunter` as its `AGENT`."""

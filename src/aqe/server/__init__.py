@@ -1,0 +1,1 @@
+"""MCP over stdio and HTTP. Nothing outside this package imports the SDK."""
