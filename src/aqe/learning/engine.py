@@ -91,6 +91,8 @@ class Engine:
 
     def rate(self, task_id: str, rating: float) -> float | None:
         """Apply a user's rating to a past task, in place of any earlier one. Returns its reward, or None if unknown."""
+        if not task_id.startswith("task-"):
+            return None
         reward = None
         with self._database.write() as connection:
             for row in sql.ratable_experiences(connection, task_id):

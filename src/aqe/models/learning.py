@@ -38,6 +38,7 @@ class RecommendRequest(Request):
     state: State
     strategies: Names = Field(default_factory=list, description="The choices; else all that were recorded.")
     explore: bool = Field(False, description="May pick a less tried one, to learn about it.")
+    seed: int | None = None
 
 
 class Alternative(Result):
@@ -49,12 +50,12 @@ class Alternative(Result):
 
 class Recommendation(Result):
     strategy: str | None
-    confidence: float
-    expected_reward: float | None
-    expected_improvement: float
-    exploring: bool
+    confidence: float = 0.0
+    expected_reward: float | None = None
+    expected_improvement: float = 0.0
+    exploring: bool = False
     reasoning: str
-    alternatives: list[Alternative]
+    alternatives: list[Alternative] = Field(default_factory=list)
 
 
 class TaskOutcome(Request):

@@ -109,6 +109,11 @@ def recent_cells(connection: Connection, agent: str, limit: int) -> list[Cell]:
     return [Cell(*row) for row in connection.execute(_RECENT_CELLS, {"agent": agent, "limit": limit})]
 
 
+def users_of(connection: Connection, actions: Collection[str]) -> list[str]:
+    query = sa.select(q_values.c.agent_id).where(q_values.c.action_key.in_(actions)).distinct()
+    return sorted(connection.scalars(query))
+
+
 def count_states(connection: Connection, agent: str) -> int:
     query = sa.select(sa.func.count(q_values.c.state_key.distinct())).where(q_values.c.agent_id == agent)
     return connection.execute(query).scalar_one()

@@ -1,0 +1,180 @@
+"""Learning for the caller's own work, and looking at what any agent has learned."""
+
+import random
+from pathlib import Path
+
+from aqe.app import App
+from aqe.errors import InputError
+from aqe.handlers.operation import operation
+from aqe.learning.qlearning import LearningConfig, Step
+from aqe.learning.reward import task_reward
+from aqe.learning.states import state_key
+from aqe.models.learning import (
+    CompareRequest,
+    Experiment,
+    ExportRequest,
+    FeedbackRequest,
+    ImportRequest,
+    Rated,
+    Recommendation,
+    RecommendRequest,
+    Recorded,
+    RecordRequest,
+    Status,
+    StatusRequest,
+    Transferred,
+)
+from aqe.runner.control import Control
+
+GENERATOR = "test-generator"
+
+
+@operation("learn_recommend", read_only=True)
+def recommend(app: App, request: RecommendRequest, control: Control) -> Recommendation:
+    """Ask which of your strategies has paid best in a state like this. Confidence above 0.7 means a clear winner.
+    Report what happened with learn_record."""
+    from aqe.learning import recommendation
+    from aqe.storage.redaction import redact
+
+    agent = app.registry.find(request.agent)
+    state = redact(state_key(request.state.features()))
+    strategies = [redact(strategy) for strategy in request.strategies]
+    rng = random.Random(request.seed) if request.explore else None
+    with app.database.read() as connection:
+        return recommendation.recommend(
+            connection, agent.type, state, strategies, LearningConfig(**agent.learning_config), rng
+        )
+
+
+@operation("learn_record")
+def record(app: App, request: RecordRequest, control: Control) -> Recorded:
+    """Report how a strategy turned out in a state, so that learn_recommend improves."""
+    from aqe.learning.engine import Finished, new_task_id
+
+    outcome = request.outcome
+    messages = outcome.errors if isinstance(outcome.errors, list) else []
+    errors = len(messages) if isinstance(outcome.errors, list) else outcome.errors
+    seconds = None if outcome.execution_time_ms is None else outcome.execution_time_ms / 1000
+    reward, unrated = (
+        task_reward(outcome.success, seconds=seconds, coverage=outcome.coverage, errors=errors, rating=rating)
+        for rating in (outcome.rating, None)
+    )
+    agent = app.registry.find(request.agent)
+    if not agent.learning:
+        return Recorded(reward=reward, q_value=None, task_id=None)
+
+    following = state_key(request.next_state.features()) if request.next_state else None
+    framework = request.state.context_features.get("framework")
+    task = Finished(
+        id=new_task_id(),
+        agent=agent.type,
+        kind="recorded",
+        success=outcome.success,
+        reward=reward,
+        unrated_reward=unrated,
+        choices=[Step(state_key(request.state.features()), request.action, reward, following)],
+        errors=messages,
+        framework=framework if isinstance(framework, str) else None,
+    )
+    (cell,) = app.engine.record(task, LearningConfig(**agent.learning_config))
+    return Recorded(reward=reward, q_value=cell.q_value, task_id=task.id)
+
+
+@operation("learn_feedback")
+def feedback(app: App, request: FeedbackRequest, control: Control) -> Rated:
+    """Rate a recalled memory or a finished task from 0 (misleading, bad) to 1 (helpful, good). Later retrieval and
+    choices follow the ratings."""
+    if (reward := app.engine.rate(request.id, request.rating)) is not None:
+        return Rated(id=request.id, reward=reward)
+    if (confidence := app.bank.feedback(request.id, request.rating, request.query)) is not None:
+        return Rated(id=request.id, confidence=confidence)
+    raise InputError(
+        f"No memory or task has the id {request.id}.",
+        "Give an id from reasoningbank_retrieve, or the taskId of a task that ran with learning on.",
+    )
+
+
+@operation("learn_status", read_only=True)
+def status(app: App, request: StatusRequest, control: Control) -> Status:
+    """See what one agent, or all, have learned: experience, strategies that keep succeeding or failing, and the gain
+    in reward over the first tasks, with its 95% interval."""
+    from aqe.learning.status import status_of
+
+    agent = app.registry.find(request.agent) if request.agent else None
+    config = LearningConfig(**agent.learning_config) if agent else LearningConfig()
+    with app.database.read() as connection:
+        return status_of(connection, agent.type if agent else None, config)
+
+
+@operation("learn_compare", tool=False)
+def compare(app: App, request: CompareRequest, control: Control) -> Experiment:
+    """Compare two strategies on an agent's recorded outcomes. The name `learned` stands for its learned policy."""
+    from aqe.learning import experiments
+    from aqe.storage import learning as sql
+
+    if request.a == request.b:
+        raise InputError(f"Both strategies are {request.a}.", "Name two different ones, or one and `learned`.")
+    named = {request.a, request.b} - {experiments.LEARNED}
+    agent = app.registry.learner(request.agent) if request.agent else None
+    with app.database.read() as connection:
+        users = [agent] if agent else sql.users_of(connection, named)
+        if len(users) != 1:
+            raise InputError(
+                f"{' and '.join(users) or 'No agent'} {'have' if users else 'has'} used {' or '.join(sorted(named))}.",
+                "Name the agent, and check the strategies' spelling.",
+            )
+        learner = sql.load_learner(connection, users[0])
+        rows = sql.steps_after(connection, users[0], learner.experiences - experiments.WINDOW) if learner else []
+    result = experiments.compare(users[0], (Step(*row) for row in rows), request.a, request.b)
+    with app.database.write() as connection:
+        sql.save_experiment(connection, users[0], request.a, request.b, result.model_dump(mode="json"))
+    return result
+
+
+@operation("learn_export", tool=False)
+def export(app: App, request: ExportRequest, control: Control) -> Transferred:
+    """Write the learned policies, and the test generator's learned values, to a file for another project."""
+    from aqe.learning import transfer
+    from aqe.storage import generation
+    from aqe.storage.database import write_state
+    from aqe.storage.learning import all_learners
+
+    only = app.registry.learner(request.agent) if request.agent else None
+    with app.database.read() as connection:
+        learners = [learner for learner in all_learners(connection) if only in (None, learner.agent_id)]
+        content = transfer.Export(
+            format="aqe-learning",
+            version=1,
+            agents={learner.agent_id: transfer.export_agent(connection, learner) for learner in learners},
+            values=generation.export_values(connection) if only in (None, GENERATOR) else [],
+        )
+    if only and not learners:
+        raise InputError(f"{only} has learned nothing yet.", "`aqe learn status` lists the agents that have.")
+    transfer.write_export(_path(app, request.file), content)
+    with app.database.write() as connection:
+        write_state(connection, f"learning-export:{content.digest}", True)
+    return content.summary(request.file)
+
+
+@operation("learn_import", tool=False)
+def import_(app: App, request: ImportRequest, control: Control) -> Transferred:
+    """Merge an export into this store, weighting each side by its experience. A file is only ever counted once."""
+    from aqe.learning import transfer
+    from aqe.storage import generation
+    from aqe.storage.database import read_state, write_state
+
+    content = transfer.read_export(_path(app, request.file))
+    mark = f"learning-export:{content.digest}"
+    with app.database.write() as connection:
+        if read_state(connection, mark):
+            return content.summary(request.file, repeated=True)
+        for agent, exported in content.agents.items():
+            transfer.import_agent(connection, agent, exported)
+        generation.import_values(connection, content.values)
+        write_state(connection, mark, True)
+    return content.summary(request.file)
+
+
+def _path(app: App, file: str) -> Path:
+    """These files travel between projects, and no tool takes one, so they may lie anywhere."""
+    return app.settings.project / file
