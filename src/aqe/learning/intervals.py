@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 Samples = Sequence[float]
 
@@ -31,7 +31,7 @@ def difference(strata: Sequence[tuple[Samples, Samples]]) -> Interval:
         spreads += [(weight**2 * _variance(samples) / len(samples), len(samples)) for samples in (first, second)]
     variance = sum(spread for spread, _ in spreads)
     freedom = variance**2 / sum(spread**2 / max(size - 1, 1) for spread, size in spreads)  # Welch-Satterthwaite
-    margin = _student_95(freedom) * math.sqrt(variance)
+    margin = t_quantile(0.975, freedom) * math.sqrt(variance)
     return Interval(value, value - margin, value + margin)
 
 
@@ -40,6 +40,12 @@ def _variance(samples: Samples) -> float:
     return (sum((sample - mean) ** 2 for sample in samples) + _PRIOR_VARIANCE) / max(len(samples) - 1, 1)
 
 
-def _student_95(freedom: float) -> float:
-    """The two-sided critical value of t, by its expansion about the normal one (Abramowitz and Stegun 26.7.5)."""
-    return 1.95996 + 2.37227 / freedom + 2.82250 / freedom**2 + 2.55585 / freedom**3
+def t_quantile(probability: float, freedom: float) -> float:
+    """Student's t by its Cornish-Fisher expansion: within 1% from three degrees of freedom, without SciPy."""
+    z = NormalDist().inv_cdf(probability)
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    return z + sum(term / freedom**power for power, term in enumerate(terms, 1))

@@ -20,6 +20,7 @@ from aqe.storage.learning import Cell
 BORROW_BELOW = 10
 """A state with fewer experiences than this also listens to similar states."""
 
+CHALLENGE_SHARE = 0.7
 SIMILAR_FROM = 0.4
 BORROWED_CONFIDENCE = 0.65
 SCANNED_CELLS = 600
@@ -139,14 +140,19 @@ def _samples(cell: Cell) -> float:
 
 
 def _explore(beliefs: Sequence[Belief], epsilon: float, rng: random.Random) -> Belief:
-    """Any strategy with chance epsilon; otherwise each with the chance that it is the best (Thompson sampling)."""
+    """Any strategy with chance epsilon; otherwise the best, or a promising rival as long as the best is in doubt."""
     if epsilon == 0:
         return beliefs[0]
     if untried := [belief for belief in beliefs if not belief.samples]:
         return untried[0]
     if rng.random() < epsilon:
         return rng.choice(beliefs)
-    return max(beliefs, key=lambda belief: rng.gauss(belief.mean, belief.error))
+    best, *rivals = beliefs
+    if rivals:
+        challenger = max(rivals, key=lambda rival: rng.gauss(rival.mean, rival.error))
+        if rng.random() < CHALLENGE_SHARE * (1 - _chance_better(best, challenger)):
+            return challenger
+    return best
 
 
 def _chance_better(one: Belief, other: Belief) -> float:

@@ -9,8 +9,8 @@ from aqe.learning import qlearning
 from aqe.learning.qlearning import LearningConfig, QTable, QValue, Step
 from aqe.storage.learning import Cell, load_cells, save_cells
 
-MAX_EVIDENCE = 100
-CHANGE_SIGMAS = 3.5
+MAX_EVIDENCE = 50
+CHANGE_SIGMAS = 3.0
 EVIDENCE_AFTER_CHANGE = 4
 
 
