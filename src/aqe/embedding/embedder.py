@@ -3,9 +3,12 @@
 import atexit
 import functools
 import logging
+import re
 import threading
 import time
 from collections.abc import Sequence
+
+import numpy as np
 
 from aqe.embedding.models import DEFAULT_MODEL, Encode, Vectors, locate
 from aqe.errors import UnavailableError
@@ -16,6 +19,13 @@ LOAD_WAIT_SECONDS = 45.0
 """How long a call waits for the first download before it goes on without vectors."""
 
 _RETRY_SECONDS = 60.0
+_OPENING = re.compile(r"[^\n]{1,200}(?=\n)|[^\n]{12,200}?[.!?](?= [A-Z])")
+
+
+def opening_of(text: str) -> str:
+    """The first line or sentence, which in notes, reports and errors usually names the subject."""
+    match = _OPENING.match(text.strip())
+    return match[0].strip() if match else ""
 
 
 class Embedder:
@@ -57,7 +67,13 @@ class Embedder:
         if self._encode is None:
             assert self._failure is not None
             raise UnavailableError(self._failure.cause, self._failure.remedy)
-        return self._encode(texts)
+        # Mean pooling lets a long body, often boilerplate, drown the subject. So the opening is added once more.
+        openings = {row: opening for row, text in enumerate(texts) if (opening := opening_of(text))}
+        encoded = self._encode([*texts, *openings.values()])
+        vectors = encoded[: len(texts)]
+        vectors[list(openings)] += encoded[len(texts) :]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
 
     def try_embed(self, text: str, wait: float | None = LOAD_WAIT_SECONDS) -> Vectors | None:
         """The vector of one text, or None without the model. Recent texts are cached: do not change the array."""

@@ -1,6 +1,5 @@
 """The two ways to run a model: ONNX Runtime, and sentence-transformers for models that have no ONNX file."""
 
-import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aqe.errors import UnavailableError
-
-log = logging.getLogger(__name__)
 
 Vectors = NDArray[np.float32]
 Encode = Callable[[Sequence[str]], Vectors]
@@ -71,14 +68,14 @@ class OnnxModel:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = {entry.name for entry in self._session.get_inputs()}
+        self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "aqe-embed")
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         # Texts run one at a time, across the cores. A quantised model scales its activations over the whole batch,
         # so batching would make a text's vector depend on its neighbours; padding makes it slower, too.
         if len(texts) == 1:
             return self._encode_one(texts[0])[np.newaxis]
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            return np.stack(list(pool.map(self._encode_one, texts)))
+        return np.stack(list(self._pool.map(self._encode_one, texts)))
 
     def _encode_one(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids], np.int64)

@@ -13,8 +13,9 @@ from aqe.embedding.models import Vectors
 from aqe.storage.database import Database, batches
 from aqe.storage.redaction import redact
 from aqe.storage.schema import complete_metadata
+from aqe.storage.scopes import Condition, owner_join
 from aqe.storage.terms import overlap, terms_of
-from aqe.storage.vector_search import Condition, LocalSearch, PgvectorSearch, owner_join
+from aqe.storage.vector_search import LocalSearch, PgvectorSearch
 
 Progress = Callable[[int, int], None]
 """Called with how many are done, and the total."""
@@ -43,7 +44,9 @@ class SemanticIndex:
         # Two ranges, unlike `!=`, can use the index on `model`.
         self._is_waiting = sa.or_(table.c.model < embedder.name, table.c.model > embedder.name)
         self._texts = sa.select(table.c.seq, table.c.id, *table.info["text"]).select_from(owner_join(table))
+        self._first_waiting = sa.select(table.c.seq).where(self._is_waiting).limit(1)
         self._next_waiting = self._texts.where(self._is_waiting).limit(_EMBED_BATCH)
+        self._ids = sa.select(table.c.seq, table.c.id).where(table.c.seq.in_(sa.bindparam("labels", expanding=True)))
         self._remove = table.delete().where(table.c.id == sa.bindparam("key"))
 
     def embed(self, text: str, wait: float = LOAD_WAIT_SECONDS) -> Vectors | None:
@@ -79,23 +82,26 @@ class SemanticIndex:
         if query is None:
             found = self._similar_in_words(text, k, scope)
         else:
-            self.embed_waiting(at_most=4 * _EMBED_BATCH)
+            self.embed_waiting(at_most=_EMBED_BATCH)
             with self._database.read() as connection:
                 found = self.nearest(connection, query, k, scope)
         return [match for match in found if match.similarity >= min_similarity]
 
     def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None = None) -> list[Match]:
-        table = self._table
         while True:
             neighbours = self.search.nearest(connection, query, k, scope)
             ids = {
                 row.seq: row.id
                 for batch in batches([label for label, _ in neighbours])
-                for row in connection.execute(sa.select(table.c.seq, table.c.id).where(table.c.seq.in_(batch)))
+                for row in connection.execute(self._ids, {"labels": batch})
             }
             if len(ids) == len(neighbours):
                 return [Match(ids[label], min(1.0, cosine)) for label, cosine in neighbours]
             self.search.discard([label for label, _ in neighbours if label not in ids])
+
+    def has_waiting(self) -> bool:
+        with self._database.read() as connection:
+            return connection.scalar(self._first_waiting) is not None
 
     def waiting(self) -> int:
         """How many rows have no vector from the current model."""

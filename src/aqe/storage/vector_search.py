@@ -3,7 +3,6 @@
 import atexit
 import threading
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,20 +10,13 @@ from sqlalchemy.engine import Connection
 
 from aqe.embedding.models import Vectors
 from aqe.storage.database import Database, batches, read_state
+from aqe.storage.scopes import Condition, Scopes, owner_join
 from aqe.storage.vector_cache import EXACT_LIMIT, Graph, Labels, Mask, VectorRows
 
-Condition = sa.ColumnElement[bool]
 Neighbours = list[tuple[int, float]]
 """Labels (the `seq` of each vector) with their cosines, best first."""
 
-_CACHED_SCOPES = 64
 _WIDEST_GRAPH_SEARCH = 1000
-
-
-def owner_join(table: sa.Table) -> sa.Join:
-    """A table of vectors, joined to the table whose text they stand for."""
-    key: sa.Column[Any] = table.info["key"]
-    return table.join(key.table, key == table.c.id)
 
 
 class LocalSearch:
@@ -52,11 +44,12 @@ class LocalSearch:
             rows = self._rows
             if rows is None:
                 return []
-            allowed = rows.live if scope is None else rows.live & self._mask(connection, rows, scope)
+            allowed = rows.live if scope is None else rows.live & self._scopes.holds(connection, scope, rows.labels)
             found, cosines = rows.scan(query, self._candidates(rows, query, k, allowed), k)
             return list(zip(rows.labels[found].tolist(), cosines.tolist(), strict=True))
 
     def vectors(self, connection: Connection, labels: list[int]) -> dict[int, Vectors]:
+        """The vectors of these labels, as far as the last search knew them."""
         with self._lock:
             if self._rows is None:
                 return {}
@@ -89,7 +82,7 @@ class LocalSearch:
         self._last = 0
         self._rows: VectorRows | None = None
         self._graph: Graph | None = None
-        self._masks: dict[Condition, Mask] = {}
+        self._scopes = Scopes(self._table)
 
     def _catch_up(self, connection: Connection) -> None:
         if (identity := read_state(connection, "identity")) != self._identity:
@@ -123,24 +116,6 @@ class LocalSearch:
             self._stop.clear()
             self._builder = None
             atexit.unregister(self._stop_builder)
-
-    def _mask(self, connection: Connection, rows: VectorRows, scope: Condition) -> Mask:
-        """Which rows are in `scope`. SQL is asked about each row once, as long as the same object is passed."""
-        mask = self._masks.pop(scope, np.zeros(0, np.bool_))
-        if (known := len(mask)) < rows.count:
-            statement = sa.select(self._table.c.seq).select_from(owner_join(self._table))
-            if known:
-                statement = statement.where(self._table.c.seq > int(rows.labels[known - 1]))
-                scope_on_few = sa.case((scope, 1), else_=0) == 1  # Keeps the planner off the scope's own indexes.
-                labels = connection.scalars(statement.where(scope_on_few)).all()
-            else:
-                labels = connection.scalars(statement.where(scope)).all()
-            mask = np.concatenate([mask, np.zeros(rows.count - known, np.bool_)])
-            mask[rows.rows_of(np.array(labels, np.int64))] = True
-        self._masks[scope] = mask
-        if len(self._masks) > _CACHED_SCOPES:
-            del self._masks[next(iter(self._masks))]
-        return mask
 
     def _candidates(self, rows: VectorRows, query: Vectors, k: int, allowed: Mask) -> Labels:
         graph = self._graph

@@ -1,0 +1,111 @@
+"""Memories as JSON Lines: what `patterns export` writes and `patterns import` reads."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from aqe.errors import InputError
+from aqe.models import parse
+from aqe.models.memory import MAX_MEMORY, PatternRow, StoreRequest
+from aqe.reasoning.remember import Stored, store_many
+from aqe.storage import memories
+from aqe.storage.database import Database
+from aqe.storage.memories import Memory, NewMemory
+from aqe.storage.semantic import Indexes
+
+_LONGEST_LINE = 1_000_000
+_BATCH = 128
+
+
+def new_memory(request: StoreRequest, **overrides: Any) -> NewMemory:
+    if request.metadata and len(json.dumps(request.metadata, default=_refuse_value)) > MAX_MEMORY:
+        raise InputError(f"metadata is longer than {MAX_MEMORY:,} characters as JSON.", "Store less of it.")
+    return NewMemory(**{**{name: getattr(request, name) for name in StoreRequest.model_fields}, **overrides})
+
+
+def _refuse_value(value: object) -> None:
+    raise InputError(f"metadata holds a {type(value).__name__}, which is not JSON.", "Convert it to text or a number.")
+
+
+def read_rows(path: Path) -> Iterator[NewMemory]:
+    number = 0
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):  # noqa: B007
+                if line.strip():
+                    yield _from_line(line, f"import:{path.name}")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8. Nothing was imported.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+    except InputError as error:
+        raise InputError(f"{path}, line {number}: {error.cause}", f"{error.remedy} Nothing was imported.") from None
+
+
+def _from_line(line: str, origin: str) -> NewMemory:
+    remedy = 'Write one JSON object a line, such as {"pattern": "..."}.'
+    if len(line) > _LONGEST_LINE:
+        raise InputError(f"It is longer than {_LONGEST_LINE:,} characters.", remedy)
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is not JSON ({error}).", remedy) from None
+    if not isinstance(fields, dict):
+        raise InputError("It is not a JSON object.", remedy)
+    row = parse(PatternRow, fields)
+    created = row.created_at and row.created_at.replace(tzinfo=row.created_at.tzinfo or UTC)
+    return new_memory(
+        row,
+        id=None if row.id is None else str(row.id),
+        created_at=round(created.timestamp() * 1000) if created else None,
+        type=row.type,
+        usage_count=row.usage_count,
+        success_rate=row.success_rate,
+        origin=origin,
+    )
+
+
+def store_all(indexes: Indexes, rows: Iterable[NewMemory]) -> Iterator[Stored]:
+    """Store rows in short transactions, so that other writers get their turn and an interrupted run can resume."""
+    remaining = iter(rows)
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        yield from store_many(indexes, batch)
+
+
+def export(database: Database, path: Path) -> int:
+    """Write every live memory. The file appears whole or not at all."""
+    draft, count, last = path.with_name(f".{path.name}.part"), 0, ""
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file, database.read() as connection:
+            while batch := memories.after(connection, last, 1000):
+                file.writelines(json.dumps(_to_row(memory), ensure_ascii=False) + "\n" for memory in batch)
+                count, last = count + len(batch), batch[-1].id
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.", "Choose another place.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return count
+
+
+def _to_row(memory: Memory) -> dict[str, Any]:
+    row = {
+        "id": memory.id,
+        "type": memory.type,
+        "title": memory.title,
+        "description": memory.description,
+        "pattern": memory.pattern,
+        "domain": memory.domain,
+        "framework": memory.framework,
+        "agentId": memory.agent_id,
+        "confidence": memory.confidence,
+        "usageCount": memory.usage_count,
+        "successRate": memory.success_rate,
+        "metadata": memory.metadata,
+        "createdAt": datetime.fromtimestamp(memory.created_at / 1000, UTC).isoformat(timespec="milliseconds"),
+        "ttl": memory.expires_at and (memory.expires_at - memory.created_at) / 1000,
+    }
+    return {name: value for name, value in row.items() if value is not None}

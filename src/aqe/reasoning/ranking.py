@@ -1,0 +1,125 @@
+"""From raw evidence to the few memories that a query gets: the floor, the fusion, the score and the diversity."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aqe.settings import Settings
+from aqe.storage.candidates import Candidate
+from aqe.storage.fulltext import TermQuery
+from aqe.storage.terms import terms_of
+
+_DAY_MS = 86_400_000
+_VECTOR_SHARE = 0.55
+_UNRELATED_COSINE = 0.1
+# Age and confidence can move a score by a quarter. This keeps that smaller than a real difference in relevance.
+_CONTRAST = 2.0
+_REDUNDANT_COSINE = 0.85
+_RARE_COUNT = 5
+# A name that a person would not use in passing: it has a digit among letters, an underscore, or inner capitals.
+_IDENTIFIER = re.compile(r"\b(?=\w{4})(?:\w*(?:[A-Za-z]\d|[a-z][A-Z]|[^\W_]_[^\W_])\w*|E[A-Z]{5,}|\d{5,})\b")
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The raw evidence that a memory needs before it is ranked at all. Any one of these will do."""
+
+    cosine: float
+    coverage: float
+    """The share of the query's words, by weight, that the memory holds."""
+    cosine_with_words: float
+    """The cosine that is enough beside half that coverage."""
+    cosine_with_identifier: float
+    """The cosine that is enough beside a rare name from the query."""
+
+
+ASKED = Floor(cosine=0.37, coverage=0.6, cosine_with_words=0.3, cosine_with_identifier=0.1)
+"""For a query that someone chose to ask."""
+
+UNASKED = Floor(cosine=0.62, coverage=2.0, cosine_with_words=1.0, cosine_with_identifier=0.4)
+"""For text that was only overheard, such as a prompt: a note there interrupts, so it must be clearly on the point."""
+
+
+@dataclass(frozen=True)
+class Ranked:
+    id: str
+    score: float
+    similarity: float
+    recency: float
+    reliability: float
+
+
+def rank(
+    query: str, words: TermQuery, candidates: Sequence[Candidate], k: int, floor: Floor, settings: Settings, now: int
+) -> list[Ranked]:
+    names = (terms_of(name) for name in _IDENTIFIER.findall(query))
+    rare = {terms[0] for terms in names if terms and words.counts.get(terms[0], 0) <= _RARE_COUNT}
+    admitted = [each for each in candidates if _has_evidence(each, floor, rare)]
+    scored = []
+    for candidate, similarity in zip(admitted, _similarities(admitted), strict=True):
+        age_days = max(0, now - candidate.updated_at) / _DAY_MS
+        recency = 0.5 ** (age_days / settings.recency_half_life_days)
+        score = similarity**2 * (settings.alpha + settings.beta * recency + settings.gamma * candidate.confidence)
+        if score >= settings.min_score:
+            scored.append((Ranked(candidate.id, score, similarity, recency, candidate.confidence), candidate))
+    scored.sort(key=lambda pair: (-pair[0].score, -pair[1].updated_at, pair[0].id))
+    return _diverse(scored[: 2 * k + 4], k, settings.delta)
+
+
+def _has_evidence(candidate: Candidate, floor: Floor, rare: set[str]) -> bool:
+    if abs(endorsement := _endorsement(candidate)) >= 0.5 and (endorsement > 0 or endorsement < -0.9):
+        return endorsement > 0
+    coverage, has_name = candidate.words.coverage, bool(rare & candidate.words.terms)
+    if candidate.cosine is None:
+        return has_name or coverage >= floor.coverage / 3
+    return (
+        candidate.cosine >= floor.cosine
+        or coverage >= floor.coverage
+        or (candidate.cosine >= floor.cosine_with_words and coverage >= floor.coverage / 2)
+        or (candidate.cosine >= floor.cosine_with_identifier and has_name)
+    )
+
+
+def _endorsement(candidate: Candidate) -> float:
+    """From -1 to 1: how people rated this memory for queries like this one, the most alike counting most."""
+    if not candidate.ratings:
+        return 0.0
+    closeness = [min(1.0, max(1e-6, (rating.cosine - 0.4) / 0.45)) for rating in candidate.ratings]
+    verdict = sum(near**2 * (2 * each.rating - 1) for near, each in zip(closeness, candidate.ratings, strict=True))
+    return max(closeness) * verdict / sum(near**2 for near in closeness)
+
+
+def _similarities(candidates: Sequence[Candidate]) -> list[float]:
+    """Cosine and BM25, each as a share of the query's best, fused; then scaled by how good that best is."""
+    best_cosine = max([each.cosine or 0.0 for each in candidates], default=0.0)
+    best_bm25 = max([each.words.bm25 for each in candidates], default=0.0)
+    best_coverage = max([each.words.coverage for each in candidates], default=0.0)
+    fused = []
+    for candidate in candidates:
+        by_words = candidate.words.bm25 / best_bm25 if best_bm25 else 0.0
+        if candidate.cosine is None or best_cosine <= _UNRELATED_COSINE:
+            relevance = by_words
+        else:
+            by_meaning = max(0.0, candidate.cosine - _UNRELATED_COSINE) / (best_cosine - _UNRELATED_COSINE)
+            # When the query shares only a word or two with anything, those words are weak evidence.
+            word_share = (1 - _VECTOR_SHARE) * min(1.0, 0.25 + 2.5 * best_coverage)
+            relevance = (1 - word_share) * by_meaning + word_share * by_words
+        endorsement = _endorsement(candidate)
+        fused.append(relevance + endorsement * (1.2 - relevance if endorsement > 0 else relevance))
+    top, strength = max(fused, default=0.0) or 1.0, min(1.0, max(best_cosine, best_coverage, 0.3))
+    return [strength * (each / top) ** _CONTRAST for each in fused]
+
+
+def _diverse(scored: list[tuple[Ranked, Candidate]], k: int, delta: float) -> list[Ranked]:
+    """Maximal marginal relevance: a memory that nearly repeats one already chosen loses up to `delta` of its score."""
+    redundancy = {ranked.id: 0.0 for ranked, _ in scored}
+    chosen: list[Ranked] = []
+    while scored and len(chosen) < k:
+        place = max(range(len(scored)), key=lambda at: scored[at][0].score * (1 - delta * redundancy[scored[at][0].id]))
+        best, picked = scored.pop(place)
+        chosen.append(best)
+        for ranked, other in scored:
+            if picked.vector is not None and other.vector is not None:
+                alike = (float(picked.vector @ other.vector) - _REDUNDANT_COSINE) / (1 - _REDUNDANT_COSINE)
+                redundancy[ranked.id] = max(redundancy[ranked.id], alike)
+    return sorted(chosen, key=lambda ranked: -ranked.score)

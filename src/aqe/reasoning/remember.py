@@ -1,0 +1,144 @@
+"""Writing memories: once each, indexed, and set against what they contradict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.engine import Connection
+
+from aqe.embedding.embedder import LOAD_WAIT_SECONDS
+from aqe.embedding.models import Vectors
+from aqe.reasoning.prompt import split_notes
+from aqe.reasoning.statements import relate
+from aqe.storage import fulltext, memories
+from aqe.storage.memories import DISTILLED, Memory, NewMemory
+from aqe.storage.schema.columns import now_ms
+from aqe.storage.schema.memory import pattern_embeddings
+from aqe.storage.semantic import Indexes, Match
+
+NEIGHBOURS = 8
+RELATED_COSINE = 0.55
+"""Statements that differ in one word are at least this alike, even when they are very short."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    id: str
+    created: bool
+    supersedes: tuple[str, ...] = ()
+
+
+def store(indexes: Indexes, new: NewMemory, wait: float = LOAD_WAIT_SECONDS) -> Stored:
+    """Store one memory. Without the model it is still kept, and is embedded later."""
+    new = new.cleaned()
+    index = indexes[pattern_embeddings]
+    vector = index.embed(new.text, wait)
+    with indexes.database.read() as connection:
+        near = [] if vector is None else index.nearest(connection, vector, NEIGHBOURS)
+    with indexes.database.write() as connection:
+        if recalled := _only_recalled_notes(connection, new.pattern):
+            return Stored(recalled, created=False)
+        (stored,) = write(connection, indexes, [new], [vector])
+        return _settle(connection, stored, new, [match for match in near if match.similarity >= RELATED_COSINE])
+
+
+def store_many(indexes: Indexes, batch: Sequence[NewMemory]) -> list[Stored]:
+    """Store a batch in one transaction, at the model's speed. Consolidation compares them with the rest later."""
+    batch = [new.cleaned() for new in batch]
+    with indexes.database.read() as connection:
+        needed = [place for place, old in enumerate(_existing(connection, batch)) if not _is_kept(old, batch[place])]
+    vectors: dict[int, Vectors] = {}
+    if needed and indexes.embedder.ready():
+        vectors = dict(zip(needed, indexes.embedder.embed([batch[place].text for place in needed]), strict=True))
+    with indexes.database.write() as connection:
+        return write(connection, indexes, batch, [vectors.get(place) for place in range(len(batch))], refresh=False)
+
+
+def write(
+    connection: Connection,
+    indexes: Indexes,
+    batch: Sequence[NewMemory],
+    vectors: Sequence[Vectors | None],
+    *,
+    refresh: bool = True,
+) -> list[Stored]:
+    """Write cleaned memories with their terms and vectors. With `refresh`, a repeat makes its memory recent again."""
+    now = now_ms()
+    named = memories.resolve(connection, [new.id for new in batch if new.id])
+    results, texts, embedded = [], {}, {}
+    for new, vector in zip(batch, vectors, strict=True):
+        old = named.get(new.id) if new.id else memories.find_repeat(connection, new, now)
+        if old is not None and _is_kept(old, new):
+            if refresh:
+                _refresh(connection, old, new, now)
+            results.append(Stored(old.id, created=False))
+            continue
+        if new.id and (old is not None or new.id in texts):
+            memories.delete(connection, [new.id])
+            named.pop(new.id, None)
+        key = memories.insert(connection, new, now)
+        texts[key], embedded[key] = new.text, vector
+        results.append(Stored(key, created=True))
+    fulltext.add(connection, texts)
+    indexes[pattern_embeddings].put(connection, embedded)
+    return results
+
+
+def _existing(connection: Connection, batch: Sequence[NewMemory]) -> list[Memory | None]:
+    named = memories.resolve(connection, [new.id for new in batch if new.id])
+    return [named.get(new.id) if new.id else memories.find_repeat(connection, new, now_ms()) for new in batch]
+
+
+def _is_kept(old: Memory | None, new: NewMemory) -> bool:
+    """Whether `old` already stands for `new`. It does not when its own id comes again with other content."""
+    if old is None or old.id != new.id:
+        return old is not None
+    fields = ("pattern", "title", "description", "domain", "framework", "agent_id")
+    return not old.has_expired(now_ms()) and all(getattr(old, name) == getattr(new, name) for name in fields)
+
+
+def _refresh(connection: Connection, old: Memory, new: NewMemory, now: int) -> None:
+    if new.type == DISTILLED:
+        memories.update(connection, old.id, updated_at=now)
+        return
+    memories.update(
+        connection,
+        old.id,
+        updated_at=now,
+        superseded_by=None,
+        confidence=old.confidence if new.confidence is None else new.confidence,
+        metadata={**(old.metadata or {}), **(new.metadata or {})} or None,
+        # The first writer asked for no expiry, and a later one does not take that away.
+        **memories.expiry(None if old.expires_at is None else new.ttl, now),
+    )
+
+
+def _only_recalled_notes(connection: Connection, text: str) -> str | None:
+    """The id of the first note, if the text is nothing but recalled notes that are still stored."""
+    ids, rest = split_notes(text)
+    if not ids or rest:
+        return None
+    found = memories.resolve(connection, ids)
+    return found[ids[0]].id if len(found) == len(set(ids)) else None
+
+
+def _settle(connection: Connection, stored: Stored, new: NewMemory, near: Sequence[Match]) -> Stored:
+    """Mark what the memory contradicts. A lesson that only rewords a stored memory is dropped in its favour."""
+    others = [match for match in near if match.id != stored.id]
+    if not others:
+        return stored
+    found = memories.get(connection, [stored.id, *(match.id for match in others)])
+    memory = found[stored.id]
+    live = [match for match in others if match.id in found and not found[match.id].has_expired(now_ms())]
+    relations = [(match, relate(memory, found[match.id])) for match in live]
+    if stored.created and new.type == DISTILLED:
+        for match, relation in relations:
+            if relation == "same":
+                memories.delete(connection, [stored.id])
+                _refresh(connection, found[match.id], new, now_ms())
+                return Stored(match.id, created=False)
+    if new.type == DISTILLED and not stored.created:
+        return stored
+    contradicted = [match for match, relation in relations if relation == "contradicts"]
+    for match in contradicted:
+        memories.supersede(connection, match.id, stored.id, match.similarity)
+    return Stored(stored.id, stored.created, tuple(match.id for match in contradicted))

@@ -1,0 +1,117 @@
+"""Whether two texts say the same thing, or opposite things. Vectors cannot tell: both pairs look alike to them."""
+
+import itertools
+import re
+from collections import Counter
+from typing import Literal
+
+from aqe.storage.memories import Memory
+from aqe.storage.terms import stem
+
+Relation = Literal["same", "contradicts"] | None
+
+_TOKEN = re.compile(r"(?<![\w-])-{0,2}\w+(?:[./@'-]\w+)*[+#%]*|[<>!=]=?|[^\w\s.,;!?'\"`()\[\]-]")
+_NEGATED = re.compile(r"\b(?:can't|cannot|won't|no longer|stop(?= \w+ing\b))|n't\b|(?<=\bdo)nt\b")
+_NEGATIONS = frozenset({"not", "never", "no", "avoid"})
+_FILLERS = frozenset({"an", "the", "your", "our", "we", "you", "please", "always", "should", "must", "do", "does"})
+_WEAK = frozenset({"a", "to", "for", "of", "in", "that", "is", "are", "be", "it", "its", ":"})
+# What follows one of these is what a statement says, and not what it is about...
+_BEFORE_VALUE = frozenset(
+    map(
+        stem,
+        """is are be was to at on after within every = == : use prefer set run need require take default expire listen
+        return allow wait retry keep pin accept support has""".split(),  # noqa: SIM905
+    )
+)
+# ...until one of these begins a qualifier, as in "is 30 for the billing service".
+_BEFORE_QUALIFIER = frozenset({"for", "in", "of", "when", "if", "from", "with", "under"})
+_UNDOING = re.compile(r"\b(?:any ?more|now|instead)\b")
+_REASON = re.compile(r"[;:,.] |\b(?:because|since)\b| - ")
+_OPPOSITES = ({"enabl", "disabl"}, {"true", "fals"}, {"on", "off"}, {"allow", "forbid"}, {"includ", "exclud"})
+_LONGEST_VALUE = 3
+
+
+def relate(first: Memory, second: Memory) -> Relation:
+    """Compare two memories. Those in different domains, or of different agents, have no bearing on each other."""
+    if (first.domain, first.agent_id, first.framework) != (second.domain, second.agent_id, second.framework):
+        return None
+    parts = [
+        compare(one, other) if one and other else "same"
+        for one, other in ((first.title, second.title), (first.description, second.description))
+    ]
+    content = compare(first.pattern, second.pattern)
+    if content == "same":
+        return "same" if parts == ["same", "same"] else None
+    return content if parts[0] else None
+
+
+def compare(first: str, second: str) -> Relation:
+    one, other = _tokens(first), _tokens(second)
+    if one and _same_words(one, other):
+        return "same"
+    if _is_negation(first, second) or _is_negation(second, first) or _changes_value(one, other):
+        return "contradicts"
+    return None
+
+
+def _tokens(text: str) -> list[str]:
+    """Words by their stems, and names, numbers and operators as written."""
+    tokens = _TOKEN.findall(_NEGATED.sub(" not ", _lower_words(text.replace("\u2019", "'"))))
+    return [stem(token) if token.isalpha() and token.islower() else token for token in tokens if token not in _FILLERS]
+
+
+def _lower_words(text: str) -> str:
+    """Lower the capital that begins a word, and leave `A`, `URL` and `userId` alone."""
+    return re.sub(r"\b(?:[A-Z][a-z]+|NOT|NEVER|ALWAYS|DO|DON'T)\b|^A\b", lambda word: word[0].lower(), text)
+
+
+def _same_words(one: list[str], other: list[str]) -> bool:
+    """The same words in the same order, or with one clause moved. "A before B" is not "B before A"."""
+    if one == other:
+        return True
+    one, other = ([token for token in tokens if token not in _WEAK] for tokens in (one, other))
+    if Counter(one) != Counter(other) or len(one) < 3:
+        return False
+    moved = Counter(itertools.pairwise(one)) - Counter(itertools.pairwise(other))
+    return not moved or (moved.total() == 1 and not _NEGATIONS.intersection(one))
+
+
+def _is_negation(denial: str, claim: str) -> bool:
+    """Whether `denial` is `claim` with a negation. Either may go on to give its reason."""
+    for one, other in ((denial, claim), (_REASON.split(denial)[0], _REASON.split(claim)[0])):
+        denied, claimed = (_tokens(_UNDOING.sub("", text)) for text in (one, other))
+        if sum(token in _NEGATIONS for token in denied) != sum(token in _NEGATIONS for token in claimed) + 1:
+            continue
+        denied, claimed = (
+            [token for token in tokens if token not in _NEGATIONS and token not in ("use", "can", "will")]
+            for tokens in (denied, claimed)
+        )
+        if denied and _same_words(denied, claimed):
+            return True
+    return False
+
+
+def _changes_value(one: list[str], other: list[str]) -> bool:
+    """Whether the two differ in one short stretch, and that stretch is what they say of their subject."""
+    one, other = ([token for token in tokens if token != "now"] for tokens in (one, other))
+    start = _shared_length(one, other)
+    end = _shared_length(one[start:][::-1], other[start:][::-1])
+    was, now = one[start : len(one) - end], other[start : len(other) - end]
+    if not (0 < len(was) <= _LONGEST_VALUE and 0 < len(now) <= _LONGEST_VALUE) or start + end < 2:
+        return False
+    if {*was, *now} in _OPPOSITES:
+        return True
+    is_figure = all(any(character.isdigit() for character in "".join(side)) for side in (was, now))
+    if not is_figure and (len(was) > 1 or len(now) > 1):
+        return False
+    # A figure may stand a word or two after its verb ("listens on port 80"). Any other word must follow at once.
+    for token in reversed(one[max(0, start - (3 if is_figure else 1)) : start]):
+        if token in _BEFORE_QUALIFIER:
+            return is_figure and token == one[start - 1]
+        if token in _BEFORE_VALUE:
+            return is_figure or token not in ("to", "on", "at", ":")
+    return False
+
+
+def _shared_length(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
