@@ -1,0 +1,1 @@
+"""Setting up Claude Code, VS Code and Cursor, and checking an installation."""
