@@ -39,7 +39,7 @@ class SuiteRules(_Section):
 
     folders: tuple[Annotated[str, AfterValidator(_folder)], ...] = ()
     framework: Literal["pytest", "jest", "vitest"] | None = None
-    timeout_seconds: float = Field(1800, gt=0, allow_inf_nan=False)
+    timeout_seconds: float = Field(default=1800, gt=0, allow_inf_nan=False)
 
 
 class GateRules(_Section):

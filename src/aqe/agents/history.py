@@ -1,0 +1,100 @@
+"""What every test run teaches, whoever made it: an agent, a hook or CI."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from sqlalchemy.engine import Connection
+
+from aqe.analysis.ordering import FailureModel, Record, learn
+from aqe.analysis.results import CaseResult, file_of
+from aqe.analysis.suites import Priority
+from aqe.analysis.tree import Tree
+from aqe.storage import evidence as sql
+
+BROKE = "change-broke-test"
+FAILED_THROUGH = "failure-in-file"
+GAP_MATTERED = "failure-in-gap"
+OPEN_GAPS = "open-gaps"
+# When more than this changed between two runs, no one file can be blamed for a new failure.
+MAX_BLAMED = 10
+
+_MODEL = "failure-model"
+_LAST_RUN = "files-at-last-run"
+_FRAME = re.compile(r"""(?:^|[\s("'])(?:file://)?([^\s:()"']{1,300}\.(?:py|[cm]?[jt]sx?))(?::|", line )(\d+)""")
+
+
+def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]) -> dict[str, Record]:
+    """Add one run to the history and train the ordering on it. Returns the history as it was before."""
+    model, history = _model(connection, project), _history(connection, project)
+    trained, records = learn(model, history, cases)
+    sql.write_history(connection, project, records)
+    if trained != model:
+        sql.write_note(connection, project, _MODEL, asdict(trained))
+    known = {test.test_id for test in sql.list_flaky_tests(connection, project)}
+    retried = (case.id for case in cases if case.passed_on_retry and case.id not in known)
+    explanation = "It failed, then passed when the runner retried it."
+    sql.mark_flaky(connection, project, [sql.FlakyTest(test, "unknown", 1, 2, explanation) for test in retried])
+    return history
+
+
+def record_local_run(connection: Connection, project: str, tree: Tree, cases: Sequence[CaseResult]) -> None:
+    """Also learn from where new failures are: which edits came before them, and which code they passed through."""
+    before = record_run(connection, project, cases)
+    flaky = {test.test_id for test in sql.list_flaky_tests(connection, project)}
+    new = [c for c in cases if c.failed and c.id not in flaky and not before.get(c.id, Record()).failed_last]
+    places = [set(frames(tree, case)) for case in new]
+    through = Counter(file for each in places for file in {file for file, _ in each})
+    sql.add_tallies(connection, project, FAILED_THROUGH, {file: (n, n) for file, n in through.items()})
+    if reached := set().union(*places):
+        gaps = sql.read_note(connection, project, OPEN_GAPS) or []
+        inside = (key for key, first, last in gaps if any(f == file_of(key) and first <= n <= last for f, n in reached))
+        sql.add_tallies(connection, project, GAP_MATTERED, dict.fromkeys(inside, (1, 1)))
+
+    # Not a mapping: the store would take the hash of a file named like `token.py` for a secret.
+    listing = "\n".join(f"{content[:10]} {path}" for path, content in sorted(tree.files.items()))
+    earlier = sql.read_note(connection, project, _LAST_RUN)
+    if listing != earlier:
+        sql.write_note(connection, project, _LAST_RUN, listing)
+        changed = {row.partition(" ")[2] for row in set(listing.split("\n")) ^ set((earlier or listing).split("\n"))}
+        broken = {case.file for case in new if case.id in before or case.id == case.file}
+        if 0 < len(changed) <= MAX_BLAMED:
+            blame = {f"{path}\n{test}": (1 / len(changed), 1) for path in changed for test in broken - {path}}
+            sql.add_tallies(connection, project, BROKE, blame)
+
+
+def what_broke(tallies: Mapping[str, tuple[float, float]]) -> dict[str, dict[str, float]]:
+    """For each file, the test files that failed after it changed, with a strength that rises towards 1."""
+    links: dict[str, dict[str, float]] = {}
+    for subject, (blame, _) in tallies.items():
+        path, _, test = subject.partition("\n")
+        links.setdefault(path, {})[test] = blame / (blame + 1)
+    return links
+
+
+def learned_priority(connection: Connection, project: str) -> Priority:
+    model, history = _model(connection, project), _history(connection, project)
+    dependent = (test.test_id for test in sql.list_flaky_tests(connection, project) if test.cause == "order")
+    return Priority(
+        risk={test: model.risk(record) for test, record in history.items()},
+        unseen=model.risk(Record()),
+        seconds={test: record.seconds for test, record in history.items()},
+        whole=sorted({file_of(test) for test in dependent}),
+    )
+
+
+def frames(tree: Tree, case: CaseResult) -> list[tuple[str, int]]:
+    """The project's files and lines in a failure's trace, the innermost first."""
+    named = ((path.removeprefix(f"{tree.root}/"), int(line)) for path, line in _FRAME.findall(case.details))
+    found = [(path, line) for path, line in named if path in tree.files]
+    return found[::-1] if case.file.endswith(".py") else found
+
+
+def _model(connection: Connection, project: str) -> FailureModel:
+    saved = sql.read_note(connection, project, _MODEL)
+    return FailureModel(tuple(saved["weights"]), tuple(saved["squares"])) if saved else FailureModel()
+
+
+def _history(connection: Connection, project: str) -> dict[str, Record]:
+    return {test: Record(*figures) for test, figures in sql.read_history(connection, project).items()}

@@ -1,0 +1,139 @@
+"""Times a command or a benchmark suite, and learns each benchmark's noise so that it needs fewer runs."""
+
+import contextlib
+import shlex
+import tempfile
+import time
+from dataclasses import asdict, astuple
+from pathlib import Path
+
+from aqe.agents.declaration import AgentType, Outcome
+from aqe.agents.lifecycle import Task
+from aqe.agents.notebook import Notebook
+from aqe.analysis import git
+from aqe.analysis.benchmarks import fair_environment, time_command, time_suite
+from aqe.analysis.suites import checked_paths, find_suites
+from aqe.analysis.timing import RUNS_TO_LEARN_NOISE, Noise, Sample, Session, measure, typical
+from aqe.analysis.tree import Tree
+from aqe.errors import InputError
+from aqe.models.release import Benchmark, Performance, PerformanceRequest
+from aqe.runner.interpreter import find_python
+
+MAX_LISTED = 30
+VERDICTS = ("slower", "inconclusive", "faster", "unchanged", "baseline")
+
+
+def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
+    book, subject = Notebook.open(task), _subject(request)
+    stored = book.note(f"baseline {subject}") or {"state": None, "times": []}
+    baseline = {} if request.update_baseline else dict(stored["times"])
+    learned = book.note(f"noise {subject}") if task.learning else None
+    noise = {name: Noise(*figures) for name, figures in learned or []}
+    deadline = time.monotonic() + request.budget_seconds
+    with contextlib.ExitStack() as stack:
+        bytecode = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aqe-bytecode-")))
+        current, other = _sampler(book, request, book.tree.root, bytecode), None
+        if request.against is not None:
+            copy = stack.enter_context(git.checked_out(book.tree.root, git.resolve(book.tree.root, request.against)))
+            other = _sampler(book, request, copy, bytecode)
+        # A new baseline will be compared with many times, so it is measured in full.
+        known = {} if request.update_baseline else noise
+        tolerance = request.tolerance_percent / 100
+        session = measure(current, other or baseline, known, tolerance, lambda: time.monotonic() > deadline)
+
+    book = book.after_running()
+    if other is None or request.update_baseline:
+        new = {name: times for name, times in session.after.items() if name not in baseline}
+        if new:
+            state = None if baseline else book.tree.state
+            book.keep(f"baseline {subject}", {"state": state, "times": list((baseline | new).items())})
+    if task.learning:
+        same_code = other is None and stored["state"] == book.tree.state
+        book.keep(f"noise {subject}", _learn(noise, session, same_code=same_code))
+    if session.comparisons:
+        compared = [asdict(c) | {"name": _label(subject, name)} for name, c in session.comparisons.items()]
+        book.record("performance", {"benchmarks": compared})
+
+    rows = [_benchmark(session, name, _label(subject, name)) for name in session.after]
+    rows.sort(key=lambda row: (VERDICTS.index(row.verdict), -(row.ratio or 0)))
+    headline = f"{rows[0].verdict.capitalize()}, after {session.runs} runs."
+    result = Performance(
+        ok=rows[0].verdict != "slower",
+        summary="\n".join([headline, *map(_in_words, rows[:10])]),
+        verdict=rows[0].verdict,
+        runs=session.runs,
+        learned_noise=bool(known),
+        benchmarks=rows[:MAX_LISTED],
+        benchmarks_left_out=max(0, len(rows) - MAX_LISTED),
+        **book.stamp,
+    )
+    reflection = (
+        f"Known noise saved {saved} runs." if (saved := RUNS_TO_LEARN_NOISE - session.runs) > 0 and known else ""
+    )
+    return Outcome(result, result.verdict != "inconclusive", headline, reflection)
+
+
+def _subject(request: PerformanceRequest) -> str:
+    what = request.command or request.paths
+    return request.name or (what if isinstance(what, str) else shlex.join(what))
+
+
+def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: Path) -> Sample:
+    settings, control = book.task.settings, book.task.control
+    tree, environment = Tree(root, book.tree.rules, book.tree.files), fair_environment(root, bytecode)
+    if request.command is None:
+        suites, paths = find_suites(book.tree, settings.python), checked_paths(book.tree, request.paths)
+        return lambda: time_suite(tree, suites, paths, environment, control)
+    try:
+        program, *arguments = shlex.split(request.command) if isinstance(request.command, str) else request.command
+    except ValueError as error:
+        raise InputError(f"The command cannot be split into words: {error}.", "Give it as a list.") from error
+    if any("\0" in word for word in (program, *arguments)) or {"|", "&&", "||", ";", ">", "<"} & set(arguments):
+        raise InputError("The command is run without a shell.", "Write `sh -c '...'` for pipes and redirection.")
+    if program in ("python", "python3"):
+        program = str(find_python(settings.project, settings.python))
+    return lambda: time_command(tree, [program, *arguments], environment, control)
+
+
+def _learn(noise: dict[str, Noise], session: Session, *, same_code: bool) -> list[tuple[str, tuple[float, ...]]]:
+    for name, times in session.after.items():
+        if len(times) > 1:
+            noise[name] = noise.get(name, Noise()).pooled(times)
+        if same_code and name in session.comparisons:
+            noise[name] = noise[name].drifted(session.comparisons[name].ratio)
+    return [(name, astuple(figures)) for name, figures in noise.items()]
+
+
+def _label(subject: str, name: str) -> str:
+    return (name if "::" in name else subject)[:300]
+
+
+def _benchmark(session: Session, name: str, label: str) -> Benchmark:
+    row = Benchmark(name=label, verdict="baseline", seconds=_rounded(typical(session.after[name])))
+    if comparison := session.comparisons.get(name):
+        row.verdict, row.ratio = comparison.verdict, _rounded(comparison.ratio)
+        row.interval = _rounded(comparison.low), _rounded(comparison.high)
+        row.baseline_seconds = _rounded(typical(session.before[name]))
+    return row
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _in_words(row: Benchmark) -> str:
+    if row.ratio is None or row.interval is None:
+        return f"{row.name}: {row.seconds} s, with nothing yet to compare it with."
+    low, high = row.interval
+    change = f"{row.ratio - 1:+.0%} ({low - 1:+.0%} to {high - 1:+.0%})"
+    return f"{row.name}: {row.verdict}, {row.seconds} s against {row.baseline_seconds} s, {change}."
+
+
+AGENT = AgentType(
+    name="performance-tester",
+    description="Times a command or a benchmark suite against a stored baseline or a git revision.",
+    input=PerformanceRequest,
+    describe=lambda request: f"Time {_subject(request)[:300]}",
+    work=work,
+    capabilities=("benchmarking", "performance-regression"),
+)

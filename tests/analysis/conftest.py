@@ -1,0 +1,129 @@
+import subprocess
+
+import pytest
+
+from aqe.handlers import fleet
+from tests.files import write
+from tests.node_packages import node_modules  # noqa: F401
+
+SHOP = {
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+    "shop/__init__.py": "",
+    "shop/prices.py": """
+        def discount(total):
+            if total >= 100:
+                return total - 10
+            return total
+    """,
+    "shop/cart.py": """
+        from .prices import discount
+
+
+        def checkout(items):
+            return discount(sum(items))
+    """,
+    "shop/names.py": """
+        def initials(name):
+            return "".join(word[0] for word in name.split())
+    """,
+    "tests/test_cart.py": """
+        from shop.cart import checkout
+
+
+        def test_small_order():
+            assert checkout([1, 2]) == 3
+
+
+        def test_large_order():
+            assert checkout([60, 40]) == 90
+    """,
+    "tests/test_names.py": """
+        from shop import names
+
+
+        def test_initials():
+            assert names.initials("ada king") == "ak"
+    """,
+}
+
+
+class Repository:
+    """A project under git, and the agents that work on it."""
+
+    def __init__(self, root, app):
+        self.root, self.app = root, app
+        self.git("init", "--quiet")
+
+    def git(self, *arguments):
+        settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        done = subprocess.run(["git", *settings, *arguments], cwd=self.root, check=True, capture_output=True)
+        return done.stdout.decode()
+
+    def write(self, files):
+        write(self.root, {path: text.rstrip(" ") for path, text in files.items()})
+
+    def commit(self, files=None, message="Change"):
+        self.write(files or {})
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message", message)
+
+    def edit(self, path, old, new):
+        text = (self.root / path).read_text(encoding="utf-8")
+        assert old in text
+        (self.root / path).write_text(text.replace(old, new), encoding="utf-8")
+
+    def run(self, agent, **arguments):
+        """An agent's result, as a caller of `task_run` gets it."""
+        key = "agentId" if agent.startswith("agent-") else "type"
+        return fleet.run.call(self.app, {key: agent, "input": arguments}).model_dump(mode="json")
+
+    @property
+    def status(self):
+        return self.git("status", "--porcelain")
+
+
+@pytest.fixture
+def repo(project, app, monkeypatch):
+    # A user's pytest has none of the plugins of this environment, and starts three times as fast without them.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return Repository(project, app)
+
+
+@pytest.fixture
+def shop(repo):
+    """A small Python project whose tests pass and cover all of it."""
+    repo.commit(SHOP)
+    return repo
+
+
+@pytest.fixture(params=["jest", "vitest"])
+def web(request, repo, node_modules):  # noqa: F811
+    """The same for each JavaScript runner: CommonJS for jest, and TypeScript for vitest."""
+    jest = request.param == "jest"
+    repo.framework, repo.ending = request.param, "js" if jest else "ts"
+
+    def module(name, body):
+        return f"{body}\nmodule.exports = {{ {name} }};\n" if jest else f"export {body}\n"
+
+    def use(name, path):
+        return f'const {{ {name} }} = require("{path}");\n' if jest else f'import {{ {name} }} from "{path}.js";\n'
+
+    files = {
+        "src/prices": module(
+            "discount",
+            "function discount(total) {\n  if (total >= 100) {\n    return total - 10;\n  }\n  return total;\n}",
+        ),
+        "src/names": module("shout", "function shout(name) {\n  return name.toUpperCase();\n}"),
+        "test/names.test": use("shout", "../src/names") + 'test("shouts", () => expect(shout("a")).toBe("A"));\n',
+        "test/prices.test": use("discount", "../src/prices")
+        + 'describe("discount", () => {\n'
+        + '  test("small (1+1)", () => expect(discount(3)).toBe(3));\n'
+        + '  test("large", () => expect(discount(100)).toBe(90));\n});\n',
+    }
+    (repo.root / "node_modules").symlink_to(node_modules)
+    repo.commit(
+        {f"{path}.{repo.ending}": text for path, text in files.items()}
+        | {".gitignore": "node_modules\n", "package.json": f'{{"devDependencies": {{"{request.param}": "*"}}}}'}
+        | ({} if jest else {"vitest.config.mjs": "export default { test: { globals: true } };\n"})
+    )
+    return repo

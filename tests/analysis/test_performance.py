@@ -1,0 +1,88 @@
+"""The statistics are tested on simulated times, and the agent on durations that the benchmark itself states."""
+
+import math
+import random
+from statistics import fmean
+
+import pytest
+
+from aqe.analysis.timing import Noise, measure
+from aqe.errors import InputError, ProjectError
+
+# A hook of the benchmark's own project states each duration, so that no test here depends on the clock.
+STATED = {
+    "cost.py": "SECONDS = 1.0\n",
+    "conftest.py": """
+        import pytest, cost
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item):
+            report = yield
+            report.duration = cost.SECONDS if item.name == "test_parse" else 2.0
+            return report
+    """,
+    "test_speed.py": "def test_parse(): pass\ndef test_other(): pass\n",
+}
+
+
+def machine(seconds, spread, rng):
+    """Log-normal noise, and one run in twenty disturbed by something else."""
+    return lambda: {"b": seconds * math.exp(rng.gauss(0, spread)) * (1.6 if rng.random() < 0.05 else 1)}
+
+
+def sessions(slowdown, spread, *, learned):
+    for seed in range(200):
+        rng = random.Random(seed)
+        first = measure(machine(1, spread, rng), {}, {}, 0.1, lambda: False)
+        noise = {"b": Noise().pooled(first.after["b"])} if learned else {}
+        yield measure(machine(slowdown, spread, rng), first.after, noise, 0.1, lambda: False)
+
+
+@pytest.mark.parametrize("learned", [False, True])
+@pytest.mark.parametrize("spread", [0.02, 0.05])
+def test_a_fifth_slower_is_found_and_equal_code_rarely_alarms(spread, learned):
+    def alarms(slowdown):
+        return fmean(s.comparisons["b"].verdict == "slower" for s in sessions(slowdown, spread, learned=learned))
+
+    assert alarms(1.2) >= 0.9
+    assert alarms(1.0) <= 0.02
+
+
+def test_known_noise_halves_the_runs():
+    cold, warm = (fmean(s.runs for s in sessions(1.0, 0.03, learned=learned)) for learned in (False, True))
+    assert warm <= cold / 2
+
+
+def test_a_slower_benchmark_is_named_in_fewer_runs_than_its_baseline_took(repo):
+    repo.commit(STATED | {"aqe.toml": "[gate]\nmax_slowdown = 10\n"})
+    first = repo.run("performance-tester", paths=["test_speed.py"])
+    assert (first["verdict"], first["runs"]) == ("baseline", 10)
+    same = repo.run("performance-tester", paths=["test_speed.py"])
+    assert (same["verdict"], same["runs"], same["ok"]) == ("unchanged", 4, True)
+    assert repo.run("quality-gate")["checks"][-1]["status"] == "pass"
+
+    repo.write({"cost.py": "SECONDS = 1.20\n"})
+    slower = repo.run("performance-tester", paths=["test_speed.py"], against="HEAD")
+    rows = [(row["name"], row["verdict"], row["ratio"]) for row in slower["benchmarks"]]
+    assert rows == [("test_speed.py::test_parse", "slower", 1.2), ("test_speed.py::test_other", "unchanged", 1.0)]
+    assert (slower["ok"], repo.status) == (False, " M cost.py\n")
+    assert repo.run("quality-gate")["checks"][-1]["status"] == "fail"
+
+
+def test_a_command_runs_in_each_revision_in_turn(repo, tmp_path):
+    log = tmp_path / "log"
+    repo.commit({"name": "old\n"})
+    repo.write({"name": "new\n"})
+    result = repo.run("performance-tester", command=["sh", "-c", 'cat name >> "$0"', str(log)], against="HEAD")
+    runs = log.read_text(encoding="utf-8").split()
+    assert runs[:6] == ["new", "old", "new", "old", "old", "new"]
+    assert runs.count("old") == result["runs"] + 1
+
+
+def test_what_cannot_be_timed_is_refused(repo):
+    with pytest.raises(ProjectError, match="exited with code 3"):
+        repo.run("performance-tester", command="sh -c 'exit 3'")
+    with pytest.raises(InputError, match="without a shell"):
+        repo.run("performance-tester", command="true && true")
+    with pytest.raises(InputError, match="either command or paths"):
+        repo.run("performance-tester")

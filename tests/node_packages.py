@@ -1,0 +1,25 @@
+"""Node packages for tests, installed once into a cache folder outside the repository."""
+
+import hashlib
+import json
+import subprocess
+
+import pytest
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+PACKAGES = {"@vitest/coverage-v8": "4", "eslint": "9", "jest": "30", "typescript": "5", "vitest": "4"}
+
+
+@pytest.fixture(scope="session")
+def node_modules():
+    """A `node_modules` folder. A test's project gets a link to it."""
+    manifest = json.dumps({"private": True, "dependencies": PACKAGES})
+    folder = user_cache_path("aqe-tests") / f"node-{hashlib.sha256(manifest.encode()).hexdigest()[:12]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "installed").exists():
+            (folder / "package.json").write_text(manifest, encoding="utf-8")
+            subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder, check=True, timeout=600)
+            (folder / "installed").touch()
+    return folder / "node_modules"
