@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from aqe.server.tools import build_server
 
-AQE = [sys.executable, "-m", "aqe"]
+AQE = [sys.executable, "-P", "-m", "aqe"]
 
 
 class Mcp:

@@ -52,7 +52,7 @@ class CommandLine:
 
     def __call__(self, *arguments, cwd=None, stdin="", code=0, env=None):
         finished = subprocess.run(
-            [sys.executable, "-m", "aqe", *map(str, arguments)],
+            [sys.executable, "-P", "-m", "aqe", *map(str, arguments)],
             cwd=cwd or self.project,
             input=stdin,
             env={**os.environ, **(env or {})},

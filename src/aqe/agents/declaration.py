@@ -18,7 +18,7 @@ class Outcome(Generic[ResultT]):
     `success` says whether the agent did its job, not whether the user's code is good. `reward` replaces the
     standard one, made from success, time, `coverage` and `errors`. `steps` are experiences with rewards of their own;
     a choice made with `Task.choose` needs none, and gets the task's reward. `patterns` maps the id of each stored
-    pattern that was used to whether it helped.
+    pattern that was used to whether it helped, and `reused` says in a few words each what else was.
     """
 
     result: ResultT
@@ -31,6 +31,7 @@ class Outcome(Generic[ResultT]):
     reward: float | None = None
     steps: Sequence[Step] = ()
     patterns: Mapping[str, bool] = field(default_factory=dict)
+    reused: Sequence[str] = ()
     framework: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
 

@@ -162,7 +162,7 @@ def _episode(task: Task, outcome: Outcome[Any], seconds: float) -> Episode:
         rating=None,
         reflection=outcome.reflection,
         critique=outcome.critique,
-        metadata={**outcome.metadata, "patternsUsed": list(outcome.patterns)},
+        metadata={**outcome.metadata, "patternsUsed": list(outcome.patterns), "reused": list(outcome.reused)},
         duration_ms=round(1000 * seconds),
         created_at=now_ms(),
     )

@@ -10,6 +10,7 @@ from aqe.models.fleet import (
     Fleet,
     FleetRequest,
     Learned,
+    Lesson,
     LiveAgent,
     PastTask,
     Spawned,
@@ -39,7 +40,7 @@ def spawn(app: App, request: SpawnRequest, control: Control) -> Spawned:
     from aqe.agents.custom import CustomAgent
     from aqe.learning.qlearning import LearningConfig
     from aqe.learning.status import status_of
-    from aqe.storage.learning import best_memories
+    from aqe.storage import memories
 
     spec = request.spec
     config = spec.learning_config.model_dump(by_alias=False) if spec.learning_config else {}
@@ -47,7 +48,9 @@ def spawn(app: App, request: SpawnRequest, control: Control) -> Spawned:
     kind = app.registry.type(agent.type)
     with app.database.read() as connection:
         status = status_of(connection, agent.type, LearningConfig(**config), LISTED_LESSONS)
-        memories = best_memories(connection, agent.type, LISTED_LESSONS)
+        lessons, _ = memories.page(
+            connection, types=memories.RETRIEVABLE, agent_id=agent.type, sort="confidence", limit=LISTED_LESSONS
+        )
     return Spawned(
         agent_id=agent.id,
         type=agent.type,
@@ -61,7 +64,7 @@ def spawn(app: App, request: SpawnRequest, control: Control) -> Spawned:
         ),
         usage=_usage(kind),
         instructions=kind.instructions if isinstance(kind, CustomAgent) else None,
-        memories=memories,
+        memories=[Lesson(id=m.id, title=m.heading, content=m.pattern[:500]) for m in lessons if not m.superseded_by],
     )
 
 

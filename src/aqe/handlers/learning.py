@@ -15,6 +15,8 @@ from aqe.models.learning import (
     ExportRequest,
     FeedbackRequest,
     ImportRequest,
+    PolicyRequest,
+    PolicyTable,
     Rated,
     Recommendation,
     RecommendRequest,
@@ -104,6 +106,16 @@ def status(app: App, request: StatusRequest, control: Control) -> Status:
     config = LearningConfig(**agent.learning_config) if agent else LearningConfig()
     with app.database.read() as connection:
         return status_of(connection, agent.type if agent else None, config)
+
+
+@operation("learn_policy", read_only=True, tool=False)
+def policy(app: App, request: PolicyRequest, control: Control) -> PolicyTable:
+    """An agent's Q-values in the states that it meets most, the best action first."""
+    from aqe.learning.status import policy_table
+
+    agent = app.registry.learner(request.agent)
+    with app.database.read() as connection:
+        return policy_table(connection, agent, request.limit)
 
 
 @operation("learn_compare", tool=False)

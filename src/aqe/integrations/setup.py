@@ -5,6 +5,7 @@ import difflib
 import os
 import shutil
 import sys
+import sysconfig
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -98,8 +99,7 @@ def has_hooks(settings: Settings) -> bool:
 
 def _server_edit(client: Client, undo: bool) -> Callable[[str], str]:
     section = SERVER_FILES[client][1]
-    command, *arguments = _launcher()
-    ours: dict[str, Any] = {"type": "stdio", "command": command, "args": [*arguments, "serve"]}
+    ours: dict[str, Any] = {"type": "stdio", "command": _launcher(), "args": ["serve"]}
     if client is not Client.CLAUDE:  # Only Claude Code tells a server where the project is.
         ours["env"] = {"AQE_PROJECT_DIR": "${workspaceFolder}"}
 
@@ -108,8 +108,7 @@ def _server_edit(client: Client, undo: bool) -> Callable[[str], str]:
         if entry is None:
             return text if undo else jsonc.put(text, (section, SERVER), ours)
         # An entry with a URL, a token or settings of its own is the user's.
-        launched_plainly = entry.get("args") in (["serve"], ["-m", "aqe", "serve"])
-        if not launched_plainly or {**entry, "command": command, "args": ours["args"]} != ours:
+        if {**entry, "command": ours["command"]} != ours:
             return text
         if undo:
             return jsonc.remove(text, (section, SERVER))
@@ -118,14 +117,13 @@ def _server_edit(client: Client, undo: bool) -> Callable[[str], str]:
     return edit
 
 
-def _launcher() -> list[str]:
+def _launcher() -> str:
     """Plain `aqe` suits a file that a team shares, unless only this shell's virtual environment puts it on PATH."""
-    environment = Path(sys.executable).parent
-    elsewhere = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != environment)
+    script = Path(sysconfig.get_path("scripts")) / "aqe"
+    elsewhere = os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder) != script.parent)
     found = shutil.which("aqe", path=elsewhere)
-    if found and Path(found).resolve().parent == environment.resolve():
-        return ["aqe"]
-    return [sys.executable, "-m", "aqe"]
+    is_global = found and Path(found).resolve() == script.resolve()
+    return "aqe" if is_global or sys.prefix == sys.base_prefix else str(script)
 
 
 def _edit_hooks(text: str, undo: bool) -> str:

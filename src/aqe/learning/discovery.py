@@ -32,12 +32,11 @@ def discover(agent: str, cell: Cell, framework: str | None, errors: Sequence[str
         return None
     cell.pattern_id = f"{kind}-{uuid.uuid4().hex[:12]}"
     verb = "keeps succeeding" if kind == STRATEGY else "keeps failing"
+    symptom = f" For example: {errors[0][:300]}" if errors and kind == FAILURE else ""
     return {
         "id": cell.pattern_id,
         "type": kind,
-        "title": f"{cell.action_key} {verb}",
-        "pattern": f"{cell.action_key} {verb} for {describe_state(cell.state_key)}.",
-        "description": "; ".join(errors[:3])[:500] if errors and kind == FAILURE else None,
+        "pattern": f"{cell.action_key} {verb} for {describe_state(cell.state_key)}.{symptom}",
         "agent_id": agent,
         "domain": f"learning/{agent}",
         "framework": framework,

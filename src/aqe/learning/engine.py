@@ -14,6 +14,7 @@ from aqe.learning.qlearning import LearningConfig, Policy, Step, exploration_rat
 from aqe.learning.reward import rated
 from aqe.learning.table import Table, q_table
 from aqe.storage import learning as sql
+from aqe.storage import memories
 from aqe.storage.database import Database
 from aqe.storage.episodes import episodes_by_id, rate_episode
 from aqe.storage.learning import Cell, Learner
@@ -164,8 +165,8 @@ def _note_patterns(connection: Connection, task: Finished, cells: Sequence[Cell]
         earlier = cell.pattern_id
         if pattern := discovery.discover(task.agent, cell, task.framework, task.errors):
             if earlier:
-                sql.remove_discovered_pattern(connection, earlier)  # It said the opposite.
-            sql.add_discovered_pattern(connection, pattern)
+                memories.delete(connection, [earlier])  # It said the opposite.
+            memories.put_discovered(connection, **pattern)
             events.append(Event("learning:pattern_discovered", task.agent, pattern))
         elif earlier:
             moved[earlier] = discovery.figures(cell)

@@ -6,8 +6,20 @@ from sqlalchemy.engine import Connection
 
 from aqe.learning import discovery, tracker
 from aqe.learning.qlearning import LearningConfig, exploration_rate
-from aqe.models.learning import AgentSummary, Discovered, Experiment, Snapshot, Status
+from aqe.learning.states import describe_state
+from aqe.learning.table import worth
+from aqe.models.learning import (
+    ActionValue,
+    AgentSummary,
+    Discovered,
+    Experiment,
+    PolicyTable,
+    Snapshot,
+    StateValues,
+    Status,
+)
 from aqe.storage import learning as sql
+from aqe.storage import memories
 from aqe.storage.learning import Learner
 
 LISTED_AGENTS = 30
@@ -18,8 +30,10 @@ def status_of(connection: Connection, agent: str | None, config: LearningConfig,
     """Without an agent, counts are totals, and the rate, baseline and curve are those of the busiest one."""
     learners = [sql.load_learner(connection, agent) or Learner(agent)] if agent else sql.all_learners(connection)
     main = summary(learners[0] if learners else Learner(""), config)
-    strategies, strategy_count = sql.discovered_patterns(connection, agent, discovery.STRATEGY, limit)
-    failures, failure_count = sql.discovered_patterns(connection, agent, discovery.FAILURE, limit)
+    (strategies, strategy_count), (failures, failure_count) = (
+        memories.page(connection, types=[kind], agent_id=agent, sort="confidence", limit=limit)
+        for kind in (discovery.STRATEGY, discovery.FAILURE)
+    )
     return Status(
         agent=main.agent or None,
         tasks=sum(learner.tasks for learner in learners),
@@ -48,6 +62,21 @@ def summary(learner: Learner, config: LearningConfig) -> AgentSummary:
             "improvement": tracker.improvement(learner),
         }
     )
+
+
+def policy_table(connection: Connection, agent: str, limit: int) -> PolicyTable:
+    keys, total = sql.busiest_states(connection, agent, limit)
+    states = {key: StateValues(state=key, description=describe_state(key), actions=[]) for key in keys}
+    for cell in sorted(sql.load_cells(connection, agent, keys), key=worth, reverse=True):
+        states[cell.state_key].actions.append(
+            ActionValue(
+                action=cell.action_key,
+                q_value=cell.q_value,
+                expected_reward=worth(cell),
+                update_count=cell.update_count,
+            )
+        )
+    return PolicyTable(agent=agent, states=list(states.values()), states_left_out=total - len(keys))
 
 
 def curve(connection: Connection, agent: str) -> list[Snapshot]:

@@ -35,6 +35,12 @@ class Learned(Result):
     failure_patterns: list[str]
 
 
+class Lesson(Result):
+    id: str
+    title: str
+    content: str
+
+
 class Spawned(Result):
     agent_id: str
     type: str
@@ -42,7 +48,7 @@ class Spawned(Result):
     learned: Learned
     usage: str
     instructions: str | None = None
-    memories: list[str] = Field(default_factory=list)
+    memories: list[Lesson]
 
 
 class TerminateRequest(Request):

@@ -107,7 +107,6 @@ class Interval(Result):
 class Discovered(Result):
     id: str
     pattern: str
-    description: str | None
     framework: str | None
     confidence: float
     usage_count: int
@@ -154,6 +153,30 @@ class Status(Result):
     experiments: list[Experiment]
     curve: list[Snapshot]
     agents: list[AgentSummary]
+
+
+class PolicyRequest(Request):
+    agent: Name
+    limit: int = Field(12, ge=1, le=1000)
+
+
+class ActionValue(Result):
+    action: str
+    q_value: float
+    expected_reward: float
+    update_count: int
+
+
+class StateValues(Result):
+    state: str
+    description: str
+    actions: list[ActionValue]
+
+
+class PolicyTable(Result):
+    agent: str
+    states: list[StateValues]
+    states_left_out: int
 
 
 class CompareRequest(Request):

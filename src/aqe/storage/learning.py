@@ -114,9 +114,12 @@ def users_of(connection: Connection, actions: Collection[str]) -> list[str]:
     return sorted(connection.scalars(query))
 
 
-def count_states(connection: Connection, agent: str) -> int:
-    query = sa.select(sa.func.count(q_values.c.state_key.distinct())).where(q_values.c.agent_id == agent)
-    return connection.execute(query).scalar_one()
+def busiest_states(connection: Connection, agent: str, limit: int) -> tuple[list[str], int]:
+    """The states with the most experiences, and how many states there are."""
+    states = sa.select(q_values.c.state_key).where(q_values.c.agent_id == agent).group_by(q_values.c.state_key)
+    busiest = states.order_by(sa.func.sum(q_values.c.update_count).desc(), q_values.c.state_key).limit(limit)
+    total = connection.execute(sa.select(sa.func.count()).select_from(states.subquery())).scalar_one()
+    return list(connection.scalars(busiest)), total
 
 
 def save_cells(connection: Connection, agent: str, *, new: Iterable[Cell] = (), changed: Iterable[Cell] = ()) -> None:
@@ -168,43 +171,11 @@ def snapshots(connection: Connection, agent: str) -> list[tuple[int, float]]:
     return [(tasks, reward) for tasks, reward in connection.execute(query.order_by(metrics.tasks))]
 
 
-def add_discovered_pattern(connection: Connection, row: Mapping[str, Any]) -> None:
-    """Retrieval never returns these, so they get no vector."""
-    now = now_ms()
-    connection.execute(patterns.insert(), {**row, "origin": "learning", "created_at": now, "updated_at": now})
-
-
-def remove_discovered_pattern(connection: Connection, pattern_id: str) -> None:
-    connection.execute(patterns.delete().where(patterns.c.id == pattern_id))
-
-
 def update_discovered_patterns(connection: Connection, figures: Mapping[str, Mapping[str, Any]]) -> None:
     """A pattern that a user has forgotten stays forgotten."""
     now = now_ms()
     if rows := [{**values, "pattern_id": key, "updated_at": now} for key, values in figures.items()]:
         connection.execute(_UPDATE_PATTERN, rows)
-
-
-def discovered_patterns(
-    connection: Connection, agent: str | None, kind: str, limit: int
-) -> tuple[Sequence[Row[Any]], int]:
-    """The most reliable ones, and how many there are."""
-    chosen = (patterns.c.type == kind, patterns.c.agent_id == agent if agent else sa.true())
-    query = patterns.select().where(*chosen).order_by(patterns.c.confidence.desc(), patterns.c.id).limit(limit)
-    total = connection.execute(sa.select(sa.func.count()).select_from(patterns).where(*chosen)).scalar_one()
-    return connection.execute(query).all(), total
-
-
-def best_memories(connection: Connection, agent: str, limit: int) -> list[str]:
-    """The start of each of the most reliable current memories that this agent has made."""
-    query = sa.select(patterns.c.title, patterns.c.pattern).where(
-        patterns.c.type.in_(("pattern", "reasoning_memory", "skill")),
-        patterns.c.agent_id == agent,
-        patterns.c.superseded_by.is_(None),
-        patterns.c.expires_at.is_(None) | (patterns.c.expires_at > now_ms()),
-    )
-    rows = connection.execute(query.order_by(patterns.c.confidence.desc(), patterns.c.updated_at.desc()).limit(limit))
-    return [(f"{title}: {text}" if title else text)[:500] for title, text in rows]
 
 
 def save_experiment(connection: Connection, agent: str, a: str, b: str, result: Mapping[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""A local web page of what the agents have learned and remember."""
