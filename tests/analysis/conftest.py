@@ -86,6 +86,7 @@ class Repository:
 def repo(project, app, monkeypatch):
     # A user's pytest has none of the plugins of this environment, and starts three times as fast without them.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     return Repository(project, app)
 
 

@@ -1,6 +1,7 @@
 import os
-import sys
+import time
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -86,10 +87,24 @@ def test_among_many_affected_files_the_test_that_names_the_change_runs_first(sho
     assert (result["tests"], failing(result)) == (1, [INITIALS])
 
 
-def test_a_budget_ends_a_test_that_hangs_and_keeps_the_results_before_it(repo):
-    repo.commit({"test_slow.py": "import time\ndef test_quick(): pass\ndef test_hangs(): time.sleep(600)\n"})
-    result = repo.run("test-executor", budgetSeconds=4)
-    assert (result["status"], result["stoppedBy"], result["passed"], result["notRun"]) == ("incomplete", "budget", 1, 1)
+def test_a_budget_ends_a_slow_test_which_then_gives_way_to_those_that_fit(repo):
+    repo.commit(
+        {"test_slow.py": "import time\ndef test_a(): pass\ndef test_slow(): time.sleep(600)\ndef test_z(): pass"}
+    )
+    result = repo.run("test-executor", budgetSeconds=3)
+    assert (result["status"], result["stoppedBy"], result["passed"], result["notRun"]) == ("incomplete", "budget", 1, 2)
+    assert "during test_slow.py::test_slow" in result["summary"]
+    assert repo.run("test-executor", budgetSeconds=2.5)["passed"] == 2
+
+
+def test_an_edit_of_the_same_size_in_the_same_second_is_not_hidden_by_bytecode(shop):
+    shop.commit({".gitignore": "__pycache__\n"})
+    prices, second = shop.root / "shop/prices.py", time.time()
+    os.utime(prices, (second, second))
+    assert shop.run("test-executor")["ok"]
+    shop.edit("shop/prices.py", "total - 10", "total + 10")
+    os.utime(prices, (second, second))
+    assert failing(shop.run("test-executor")) == [LARGE]
 
 
 def test_every_kind_of_outcome_is_counted(repo):
@@ -164,9 +179,9 @@ def test_a_missing_pytest_is_named(shop, aqe, tmp_path):
 def test_coverage_is_measured_in_an_interpreter_that_has_only_pytest(shop, aqe, tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     packages = next((tmp_path / "bare/lib").glob("*/site-packages"))
-    for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        (packages / name).symlink_to(__import__(name).__path__[0])
-    (packages / "py.py").symlink_to(sys.modules["py"].__file__)
+    for pattern in ("pytest", "_pytest", "py.py", "pluggy*", "iniconfig", "packaging", "pygments"):
+        for ours in Path(pytest.__file__).parent.parent.glob(pattern):
+            (packages / ours.name).symlink_to(ours)
     result = aqe.json("coverage", "analyze", env={"AQE_PYTHON": os.fspath(tmp_path / "bare/bin/python")})
     assert result["lines"] == {"found": 9, "hit": 9}
     assert shop.status == ""
@@ -183,6 +198,10 @@ def test_javascript_runs_selects_and_learns(web):
     (failure,) = broken["failures"]
     assert (broken["tests"], failure["id"], failure["line"]) == (2, f"{prices}::discount > large", 4)
     assert "90" in failure["message"]
+    assert failing(web.run("test-executor", failFast=True)) == [failure["id"]]
+    web.commit()
+    web.write({"README.md": "", "src/unused.js": ""})
+    assert web.run("test-executor", changedSince="HEAD")["tests"] == 0
 
     web.write({f"src/names.{web.ending}": "this is not JavaScript"})
     assert failing(web.run("test-executor", paths=[f"test/names.test.{web.ending}"])) == [

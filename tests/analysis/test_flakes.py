@@ -71,7 +71,7 @@ def test_javascript_pollution_is_traced(web, monkeypatch):
             """
         }
     )
-    (flake,) = web.run("flaky-test-hunter", paths=[file], runs=3, seed=1)["flaky"]
+    (flake,) = web.run("flaky-test-hunter", paths=[file], runs=5, seed=1)["flaky"]
     assert (flake["id"], flake["cause"], flake["polluter"]) == (f"{file}::victim", "order", f"{file}::polluter")
 
 

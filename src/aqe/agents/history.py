@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy.engine import Connection
 
 from aqe.analysis.ordering import FailureModel, Record, learn
-from aqe.analysis.results import CaseResult, file_of
+from aqe.analysis.results import CaseResult, SuiteRun, file_of
 from aqe.analysis.suites import Priority
 from aqe.analysis.tree import Tree
 from aqe.storage import evidence as sql
@@ -39,11 +39,16 @@ def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]
     return history
 
 
-def record_local_run(connection: Connection, project: str, tree: Tree, cases: Sequence[CaseResult]) -> None:
+def record_local_run(connection: Connection, project: str, tree: Tree, run: SuiteRun) -> None:
     """Also learn from where new failures are: which edits came before them, and which code they passed through."""
-    before = record_run(connection, project, cases)
+    before = record_run(connection, project, run.cases)
+    if run.interrupted:
+        # With no duration on record, a slow test would use up every later budget too.
+        slow = before.get(run.interrupted, Record())
+        seconds = max(slow.seconds, run.seconds - sum(case.seconds for case in run.cases))
+        sql.write_history(connection, project, {run.interrupted: replace(slow, seconds=seconds)})
     flaky = {test.test_id for test in sql.list_flaky_tests(connection, project)}
-    new = [c for c in cases if c.failed and c.id not in flaky and not before.get(c.id, Record()).failed_last]
+    new = [c for c in run.failures if c.id not in flaky and not before.get(c.id, Record()).failed_last]
     places = [set(frames(tree, case)) for case in new]
     through = Counter(file for each in places for file in {file for file, _ in each})
     sql.add_tallies(connection, project, FAILED_THROUGH, {file: (n, n) for file, n in through.items()})

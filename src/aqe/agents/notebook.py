@@ -35,6 +35,11 @@ class Notebook:
         """The fields that tie a result to its task and to the code."""
         return {"task_id": self.task.id, "code_state": self.tree.state}
 
+    def paths(self, given: Sequence[str]) -> list[str]:
+        """A user's files, folders and `file::test` ids, each file checked and made relative to the project."""
+        settings, parts = self.task.settings, (path.partition("::") for path in given)
+        return [settings.relative(settings.resolve(file)) + separator + name for file, separator, name in parts]
+
     def after_running(self) -> "Notebook":
         """Tests may leave files behind. But if code was edited while they ran, the evidence stays with the old code."""
         now = read_tree(self.tree.root)
@@ -56,7 +61,7 @@ class Notebook:
         with self.task.database.write() as connection:
             sql.add_evidence(connection, self.project, "tests", self.tree.state, self.task.id, figures)
             if self.task.learning:
-                history.record_local_run(connection, self.project, self.tree, run.cases)
+                history.record_local_run(connection, self.project, self.tree, run)
 
     def flaky_tests(self) -> list[sql.FlakyTest]:
         with self.task.database.read() as connection:

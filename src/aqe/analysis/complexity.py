@@ -64,5 +64,6 @@ def hot_spots(functions: Iterable[Function], churn: Churn, limit: int | None) ->
                 message = f"{function.name} has {wording.format(value)} (limit {most})."
                 if (commits := churn.commits[function.file]) > 1:
                     message += f" {commits} recent commits changed its file."
-                priority = weight * value / most * heat(churn, function.file)
+                # On a scale where even the worst ranks below a likely bug that a linter found.
+                priority = weight * math.log2(1 + value / most * heat(churn, function.file)) / 2
                 yield Finding("complexity", rule, function.file, function.line, message, priority, function.name)

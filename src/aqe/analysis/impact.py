@@ -14,7 +14,9 @@ from aqe.analysis.tree import CODE, JAVASCRIPT, PYTHON, Tree
 CALL_DEPTH = 3
 CALL_DECAY = 0.4
 
-_PROSE = re.compile(r"\.(md|rst)$|^(docs?|\.github)/|(^|/)(LICEN[CS]E|AUTHORS|NOTICE|CODEOWNERS|\.gitignore)[^/]*$")
+_PROSE = re.compile(
+    r"\.(md|rst)$|^(docs?|\.github)/|(^|/)(LICEN[CS]E|AUTHORS|NOTICE|CODEOWNERS|\.gitignore|\.mcp\.json)[^/]*$"
+)
 _RUNNER_SETTINGS = re.compile(
     r"(^|/)(pyproject\.toml|pytest\.(ini|toml)|tox\.ini|setup\.cfg|package\.json|[^/]*\.config\.[cm]?[jt]s(on)?)$"
 )
@@ -43,7 +45,7 @@ class Impact:
 
     def test_files(self, tree: Tree) -> list[str]:
         """The affected test files, the most closely tied first."""
-        chosen = [path for path in tree.tests if self.everything or path in self.affected]
+        chosen = sorted(tree.tests if self.everything else tree.tests & self.affected)
         return sorted(chosen, key=lambda path: -self.related.get(path, 0))
 
     def unaffected(self, tree: Tree) -> list[str]:

@@ -93,7 +93,7 @@ def _with_parents(name: str) -> list[str]:
 def _loaded_above(path: str, known: set[str]) -> set[str]:
     """Python runs the `__init__.py` of each folder above a module, and pytest the `conftest.py` above a test."""
     folders = path.split("/")[:-1]
-    names = ("__init__.py", "conftest.py") if "test" in path else ("__init__.py",)
+    names = ("__init__.py", "conftest.py")
     return {"/".join([*folders[:depth], name]) for depth in range(len(folders) + 1) for name in names} & known
 
 

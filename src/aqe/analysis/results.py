@@ -31,12 +31,16 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class SuiteRun:
-    """The results in the order that they ran. `stopped` says why some of the chosen tests did not."""
+    """The results in the order that they ran. `stopped` says why some of the chosen tests did not.
+
+    `interrupted` is the test that was running when the budget ran out.
+    """
 
     cases: tuple[CaseResult, ...] = ()
     seconds: float = 0.0
     not_run: int = 0
     stopped: Literal["budget", "failure"] | None = None
+    interrupted: str | None = None
 
     @property
     def failures(self) -> list[CaseResult]:
@@ -48,6 +52,7 @@ class SuiteRun:
             self.seconds + later.seconds,
             self.not_run + later.not_run,
             self.stopped or later.stopped,
+            self.interrupted or later.interrupted,
         )
 
 

@@ -15,17 +15,6 @@ def wilson_interval(hits: int, trials: int) -> tuple[float, float]:
     return max(0.0, (centre - spread) / (trials + z**2)), min(1.0, (centre + spread) / (trials + z**2))
 
 
-def t_quantile(probability: float, freedom: float) -> float:
-    """Student's t by its Cornish-Fisher expansion: within 1% from three degrees of freedom, without SciPy."""
-    z = NormalDist().inv_cdf(probability)
-    terms = (
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-    )
-    return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
-
-
 def trimmed_mean(values: Sequence[float]) -> float:
     """The mean without the lowest and highest fifth, so that a run that the machine disturbed does not decide."""
     cut = int(TRIM * len(values))

@@ -28,6 +28,7 @@ PLUGINS = Path(__file__).parent / "plugins"
 COVERAGE_FILE = "coverage-final.json"
 REVERSED = 0
 CLEAN_UP_SECONDS = 2.0
+RECENT_EDIT_SECONDS = 2.0
 MAX_ARGUMENT = 100_000
 _NO_TESTS_COLLECTED = 5
 
@@ -104,11 +105,6 @@ def find_suites(tree: Tree, python: str | None = None) -> list[Suite]:
     return suites
 
 
-def checked_paths(tree: Tree, given: Sequence[str]) -> list[str]:
-    """A user's files, folders and `file::test` ids, with each file checked and made relative."""
-    return [tree.relative(file) + separator + name for file, separator, name in (p.partition("::") for p in given)]
-
-
 def run_suites(tree: Tree, suites: Sequence[Suite], plan: Plan, control: Control) -> SuiteRun:
     total = SuiteRun()
     wanted = plan.paths or tree.rules.tests.folders
@@ -152,9 +148,7 @@ def _run_suite(tree: Tree, suite: Suite, plan: Plan, control: Control) -> SuiteR
         if is_python:
             command = _pytest_command(suite, plan)
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, [environment.get("PYTHONPATH"), str(PLUGINS)]))
-            orders["bytecode"] = "PYTHONPYCACHEPREFIX" in environment or not git.would_show(
-                tree.root, "__pycache__/module.cpython.pyc"
-            )
+            orders["bytecode"] = _may_write_bytecode(tree, environment)
             if plan.coverage:
                 orders["coverage"] = _python_coverage(tree, plan.coverage, scratch)
         else:
@@ -182,6 +176,14 @@ def _orders(tree: Tree, plan: Plan) -> dict[str, Any]:
         "serial": plan.serial,
         "timing": plan.timing,
     }
+
+
+def _may_write_bytecode(tree: Tree, environment: Mapping[str, str]) -> bool:
+    """Not where git would show it, nor for a file edited just now: Python misses a second edit in the same second."""
+    if "PYTHONPYCACHEPREFIX" not in environment and git.would_show(tree.root, "__pycache__/module.cpython.pyc"):
+        return False
+    files, now = (tree.root / path for path in tree.files if path.endswith(PYTHON)), time.time()
+    return not any(file.exists() and 0 <= now - file.stat().st_mtime < RECENT_EDIT_SECONDS for file in files)
 
 
 def _pytest_command(suite: Suite, plan: Plan) -> list[str]:
@@ -212,7 +214,7 @@ def _javascript_command(tree: Tree, suite: Suite, plan: Plan) -> list[str]:
     else:
         command += ["run", "--passWithNoTests", "--allowOnly", f"--reporter={PLUGINS / 'vitest-reporter.mjs'}"]
         command += ["--no-file-parallelism"] * plan.serial
-        command += [] if plan.shuffle is None else ["--sequence.shuffle.tests", f"--sequence.seed={plan.shuffle + 1}"]
+        command += [] if plan.shuffle is None else ["--sequence.shuffle.tests", f"--sequence.seed={plan.shuffle}"]
     command.append(f"--bail={int(plan.fail_fast)}")
     names = [test.partition("::")[2] for test in plan.tests or plan.paths]
     pattern = "|".join("(?: | > )".join(map(_escape, name.split(" > "))) for name in names)
@@ -276,7 +278,7 @@ def _read_events(suite: Suite, plan: Plan, events: list[dict[str, Any]], finishe
     result = SuiteRun(tuple(cases), finished.seconds, max(0, tests_left))
     cut_short = not ended or interrupted or tests_left > 0 or files_left > 0
     if plan.budget is not None and finished.seconds >= plan.budget * 0.99 and cut_short:
-        return replace(result, stopped="budget")
+        return replace(result, stopped="budget", interrupted=running)
     if plan.fail_fast and result.failures:
         # vitest reports what it gave up on as skipped, so even a run that looks whole may not be.
         return replace(result, stopped="failure")

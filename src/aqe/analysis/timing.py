@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from aqe.analysis.statistics import t_quantile, trimmed_freedom, trimmed_mean, trimmed_variance
+from aqe.analysis.statistics import trimmed_freedom, trimmed_mean, trimmed_variance
+from aqe.learning.intervals import t_quantile
 
 # It takes about ten runs to estimate a spread; with one already known, a few place the mean.
 RUNS_TO_LEARN_NOISE = 10

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from aqe.analysis import git
 from aqe.errors import InputError
 from aqe.rules import RULES_FILE, Rules, read_rules
+
+T = TypeVar("T")
 
 PYTHON = (".py",)
 JAVASCRIPT = (".ts", ".tsx", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
@@ -20,14 +23,17 @@ MAX_SOURCE_BYTES = 2 * 2**20
 _TOOL_FOLDERS = frozenset(
     {".git", ".agentic-qe", ".venv", "venv", ".tox", ".nox", "node_modules", "__pycache__", "htmlcov", "*.egg-info"}
     | {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks", ".nyc_output"}
+    | {".claude", ".cursor", ".idea", ".vscode"}
 )
 # Writing a report or a log must not make the evidence in it stale.
 _OUTPUT = re.compile(
-    r"(coverage|reports?|test-results)/(?!.*\.py$).*|\.coverage(\..*)?|(.*/)?\.DS_Store"
-    r"|(?!package|tsconfig|requirements)[^/]*\.(xml|info|lcov|log|out|md|html)"
-    r"|[^/]*(coverage|report|result|out)[^/]*\.json"
+    r"coverage/(?!.*\.py$).*|\.coverage(\..*)?|(.*/)?\.DS_Store|[^/]*\.(info|lcov|log|out|md)"
+    r"|([^/]*[-_.])?(junit|cov|coverage|cobertura|jacoco|gate|reports?|results?|out|output)([-_.][^/]*)?\.(xml|json|html)"
+    r"|(reports?|test-results)/.*\.(xml|json|html|info|log|md)"
 )
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$|(\.(test|spec)|(^|/)__tests__/.*)\.[cm]?[jt]sx?$")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$|(\.(test|spec)|(^|/)__tests__/.*)\.[cm]?[jt]sx?$")
+_DEFINES_TESTS = re.compile(r"def test|class Test|\b(pytest|unittest)\b\s*(import|$|\.\w)", re.MULTILINE)
+_SAMPLES = ("doc/", "docs/", "example/", "examples/")
 _TEST_SUPPORT = re.compile(r"(^|/)(tests?|__tests__|__mocks__)/|^(testing|spec|e2e)/|(^|/)conftest\.py$")
 _NOT_PRODUCT = re.compile(
     r"^(docs?|examples?|benchmarks?|dist|build)/|(^|/)(\.[^/]*|vendor|_vendor)/|^(setup|noxfile)\.py$"
@@ -50,8 +56,16 @@ class Tree:
         return hashlib.sha256(os.fsencode(listing + self.rules.tests.model_dump_json())).hexdigest()[:16]
 
     @cached_property
-    def tests(self) -> list[str]:
-        return sorted(path for path in self.files if _TEST_FILE.search(path))
+    def tests(self) -> frozenset[str]:
+        return frozenset(path for path in self.files if self._is_test(path))
+
+    def _is_test(self, path: str) -> bool:
+        if path.endswith("/tests.py"):
+            return "manage.py" in self.files  # Django's convention; elsewhere it is a module like any other.
+        if not _TEST_FILE.search(path) or path.startswith(_SAMPLES):
+            return False
+        # Among the product's modules, a name such as test_runner.py does not make a test.
+        return bool(path.endswith(JAVASCRIPT) or _TEST_SUPPORT.search(path) or _DEFINES_TESTS.search(self.text(path)))
 
     @cached_property
     def sources(self) -> list[str]:
@@ -60,7 +74,7 @@ class Tree:
 
     def is_test_code(self, path: str) -> bool:
         """Tests and what supports them. A test folder such as `src` may hold the product too, so it is not enough."""
-        return bool(_TEST_FILE.search(path) or _TEST_SUPPORT.search(path))
+        return path in self.tests or bool(_TEST_SUPPORT.search(path))
 
     def is_product(self, path: str) -> bool:
         return not self.is_test_code(path) and not _NOT_PRODUCT.search(path)
@@ -72,22 +86,8 @@ class Tree:
             return ""
         return file.read_text(encoding="utf-8-sig", errors="replace")
 
-    def relative(self, given: str) -> str:
-        """A user's file or folder as a path from the root, which it may not leave."""
-        try:
-            place = (self.root / given.replace("\\", "/")).resolve()
-            exists = place.exists()
-        except (OSError, ValueError) as error:
-            raise InputError(f"{given[:100]!r} is not a path.", "Give a file or folder of the project.") from error
-        if not place.is_relative_to(self.root):
-            raise InputError(f"{given} is outside the project {self.root}.", "Give a path inside it.")
-        if not exists:
-            raise InputError(f"{given} does not exist in {self.root}.", "Give a path relative to the project.")
-        return place.relative_to(self.root).as_posix()
-
-    def code_in(self, given: Sequence[str]) -> list[str]:
-        """The product and test code in a user's files and folders, or whatever code is there if it is neither."""
-        places = [self.relative(path) for path in given]
+    def code_in(self, places: Sequence[str]) -> list[str]:
+        """The product and test code in some files and folders, or whatever code is there if it is neither."""
         code = within(sorted(path for path in self.files if path.endswith(CODE)), places)
         own = [path for path in code if self.is_product(path) or self.is_test_code(path) or path in places]
         if not code:
@@ -97,13 +97,12 @@ class Tree:
 
     def changes(self, since: str, until: str | None = None) -> dict[str, set[int]]:
         """The changed lines of each file since a user's revision. Without `until`, uncommitted work counts."""
-        first = git.resolve(self.root, since)
-        if until is not None:
-            return git.changed_lines(self.root, first, git.resolve(self.root, until))
-        changes = git.changed_lines(self.root, first)
-        for path in self.files.keys() - git.indexed_files(self.root).keys():
-            changes[path] = set(range(1, self.text(path).count("\n") + 2))
-        return {path: lines for path, lines in changes.items() if path in self.files or not _is_output(path)}
+        last = None if until is None else git.resolve(self.root, until)
+        changes = _kept(git.changed_lines(self.root, git.resolve(self.root, since), last))
+        if until is None:
+            for path in self.files.keys() - git.indexed_files(self.root).keys():
+                changes[path] = set(range(1, self.text(path).count("\n") + 2))
+        return changes
 
     def at(self, revision: str) -> "Tree":
         """The listing of a commit, to find the evidence that was measured on it."""
@@ -118,7 +117,7 @@ def read_tree(project: Path) -> Tree:
         new = git.untracked_files(root, _TOOL_FOLDERS)
     else:
         files, edited, new = {}, [], list(_walk(root))
-    for path in [*edited, *(path for path in new if not _is_output(path))]:
+    for path in [*edited, *(path for path in new if not _OUTPUT.fullmatch(path))]:
         if blob := _content_hash(root / path):
             files[path] = blob
         else:
@@ -134,13 +133,9 @@ def within(paths: Iterable[str], places: Sequence[str]) -> list[str]:
     return [path for path in paths if path in places or path.startswith(folders)]
 
 
-def _is_output(path: str) -> bool:
-    return bool(_OUTPUT.fullmatch(path)) or "__pycache__/" in path
-
-
-def _kept(files: Mapping[str, str]) -> dict[str, str]:
-    """Drop tools' files that were committed by mistake: they change with every run."""
-    return {path: blob for path, blob in files.items() if _TOOL_FOLDERS.isdisjoint(path.split("/"))}
+def _kept(files: Mapping[str, T]) -> dict[str, T]:
+    """Drop the committed files of editors and tools, which no test depends on."""
+    return {path: value for path, value in files.items() if _TOOL_FOLDERS.isdisjoint(path.split("/"))}
 
 
 def _walk(root: Path) -> Iterator[str]:

@@ -13,7 +13,7 @@ from aqe.models.analysis import CodeFinding, CodeRequest, Complexity, MeasuredFu
 def work(task: Task, request: CodeRequest) -> Outcome[Complexity]:
     book = Notebook.open(task)
     tree = book.tree
-    paths = tree.code_in(request.paths)
+    paths = tree.code_in(book.paths(request.paths))
     paths = [path for path in paths if not tree.is_test_code(path)] or paths
     functions = sorted(measure_functions(tree, paths, task.control), key=lambda function: -function.complexity)
     found = list(hot_spots(functions, git.churn(tree.root), tree.rules.gate.max_complexity))

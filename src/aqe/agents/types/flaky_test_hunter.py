@@ -11,7 +11,7 @@ from aqe.agents.notebook import Notebook
 from aqe.analysis.findings import Tally
 from aqe.analysis.flakes import CAUSES, Condition, Hunt, hunt, schedule
 from aqe.analysis.results import SuiteRun, file_of
-from aqe.analysis.suites import Plan, checked_paths, find_suites, run_suites
+from aqe.analysis.suites import Plan, find_suites, run_suites
 from aqe.errors import ProjectError
 from aqe.models.release import BrokenTest, Flakes, FlakesRequest, FoundFlake
 from aqe.storage.evidence import FlakyTest, clear_flaky, mark_flaky
@@ -24,7 +24,7 @@ CONVINCING_RUNS = 15
 
 def work(task: Task, request: FlakesRequest) -> Outcome[Flakes]:
     book = Notebook.open(task)
-    suites, paths = find_suites(book.tree, task.settings.python), checked_paths(book.tree, request.paths)
+    suites, paths = find_suites(book.tree, task.settings.python), book.paths(request.paths)
     began = time.monotonic()
 
     def time_used() -> float:

@@ -12,7 +12,7 @@ from aqe.agents.lifecycle import Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
 from aqe.analysis.benchmarks import fair_environment, time_command, time_suite
-from aqe.analysis.suites import checked_paths, find_suites
+from aqe.analysis.suites import find_suites
 from aqe.analysis.timing import RUNS_TO_LEARN_NOISE, Noise, Sample, Session, measure, typical
 from aqe.analysis.tree import Tree
 from aqe.errors import InputError
@@ -82,7 +82,7 @@ def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: 
     settings, control = book.task.settings, book.task.control
     tree, environment = Tree(root, book.tree.rules, book.tree.files), fair_environment(root, bytecode)
     if request.command is None:
-        suites, paths = find_suites(book.tree, settings.python), checked_paths(book.tree, request.paths)
+        suites, paths = find_suites(book.tree, settings.python), book.paths(request.paths)
         return lambda: time_suite(tree, suites, paths, environment, control)
     try:
         program, *arguments = shlex.split(request.command) if isinstance(request.command, str) else request.command

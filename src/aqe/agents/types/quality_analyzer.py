@@ -16,13 +16,14 @@ from aqe.models.analysis import CodeFinding, Quality, QualityFigures, QualityReq
 def work(task: Task, request: QualityRequest) -> Outcome[Quality]:
     book = Notebook.open(task)
     tree = book.tree
-    paths = tree.code_in(request.paths)
+    places = book.paths(request.paths)
+    paths = tree.code_in(places)
     product = [path for path in paths if not tree.is_test_code(path)]
     linted = lint(tree, paths, task.settings.python, task.control)
     functions = measure_functions(tree, product, task.control)
     complex_ = list(hot_spots(functions, git.churn(tree.root), tree.rules.gate.max_complexity))
     duplicates = find_duplicates(tree, product)
-    weak = [finding for path in sorted(set(paths) & set(tree.tests)) for finding in find_weak_tests(tree, path)]
+    weak = [finding for path in sorted(tree.tests.intersection(paths)) for finding in find_weak_tests(tree, path)]
     figures: dict[str, Any] = {
         "lint_findings": None if linted.problems else len(linted.findings),
         "duplication_percent": duplicates.percent,
@@ -33,7 +34,7 @@ def work(task: Task, request: QualityRequest) -> Outcome[Quality]:
     # A part of the project has a trend of its own, and is no evidence for a gate.
     whole = paths == tree.code_in([])
     kind = "quality" if whole else "quality-of-part"
-    scope = [] if whole else sorted(map(tree.relative, request.paths))
+    scope = [] if whole else sorted(places)
     earlier = next((row.figures for row in book.evidence(kind) if row.figures["scope"] == scope), None)
     trend = earlier and {name: _difference(now, earlier[name]) for name, now in figures.items()}
     book.record(kind, figures | {"scope": scope, "problem": " ".join(linted.problems)})

@@ -9,7 +9,7 @@ from aqe.agents.lifecycle import Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis.impact import Impact, assess
 from aqe.analysis.results import CaseResult, SuiteRun, count_outcomes, file_of
-from aqe.analysis.suites import Plan, Priority, checked_paths, find_suites, run_likeliest_first, run_suites
+from aqe.analysis.suites import Plan, Priority, find_suites, run_likeliest_first, run_suites
 from aqe.analysis.tree import PYTHON, Tree
 from aqe.models.analysis import Duration, Executed, ExecuteRequest, Failure, Note, Selection
 from aqe.storage.evidence import read_history
@@ -23,7 +23,7 @@ FIRST_FILES = 3
 def work(task: Task, request: ExecuteRequest) -> Outcome[Executed]:
     book = Notebook.open(task)
     tree, suites = book.tree, find_suites(book.tree, task.settings.python)
-    plan = Plan(checked_paths(tree, request.paths), budget=request.budget_seconds, fail_fast=request.fail_fast)
+    plan = Plan(book.paths(request.paths), budget=request.budget_seconds, fail_fast=request.fail_fast)
     impact = None
     if request.changed_since is not None:
         impact = assess(tree, request.changed_since, None, history.what_broke(book.tallies(history.BROKE)))
@@ -133,7 +133,9 @@ def _headline(run: SuiteRun, selection: Selection | None) -> str:
         f"{count} {name}" for name, count in count_outcomes(run.cases).items() if count and name != "tests"
     )
     text = f"{counts} in {run.seconds:.2f} s." if counts else "No test ran."
-    if run.stopped:
+    if run.interrupted:
+        text += f" The time budget ran out during {run.interrupted[:200]}."
+    elif run.stopped:
         text += " The time budget ran out." if run.stopped == "budget" else " Stopped at a failure."
     if selection and selection.everything_because:
         text += f" All tests were chosen: {selection.everything_because}"

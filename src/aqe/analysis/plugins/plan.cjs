@@ -1,10 +1,13 @@
 // What jest's and vitest's plugins share: the plan in AQE_PLAN, and the results as lines of JSON.
+const { createHash } = require("node:crypto");
 const fs = require("node:fs");
 const path = require("node:path");
 const { stripVTControlCharacters } = require("node:util");
 
 const plan = JSON.parse(fs.readFileSync(process.env.AQE_PLAN, "utf8"));
 const relative = (file) => path.relative(plan.root, file);
+const digest = (text) => createHash("sha256").update(text).digest("hex");
+const REVERSED = 0;
 
 function write(event) {
   fs.appendFileSync(plan.output, JSON.stringify(event) + "\n");
@@ -25,10 +28,13 @@ function arrange(entries, fileOf) {
     !skipped.has(file) &&
     (!plan.files.length || plan.files.some((place) => place === "." || file === place || file.startsWith(place + "/")));
   const chosen = entries.filter((entry) => isWanted(relative(fileOf(entry))));
-  if (!plan.priority) {
-    // Probes compare runs, so the order must not follow the runner's cache of earlier ones.
-    return plan.serial ? chosen.sort((a, b) => fileOf(a).localeCompare(fileOf(b))) : chosen;
+  if (plan.serial) {
+    // Probes compare runs, so the order follows the plan's seed and never the runner's cache of earlier runs.
+    const key = (entry) => (plan.shuffle ? digest(plan.shuffle + relative(fileOf(entry))) : fileOf(entry));
+    chosen.sort((a, b) => key(a).localeCompare(key(b)));
+    return plan.shuffle === REVERSED ? chosen.reverse() : chosen;
   }
+  if (!plan.priority) return chosen;
   const { risk, related, unseen } = plan.priority;
   const worst = new Map();
   for (const [id, value] of Object.entries(risk)) {
