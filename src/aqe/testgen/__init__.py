@@ -1,0 +1,1 @@
+"""Test generation: one search over language-neutral cases, and a small part for each language."""

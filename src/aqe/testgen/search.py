@@ -1,0 +1,259 @@
+"""The search: pick an open goal and a strategy, run what it proposes, keep what is new, and learn from the yield."""
+
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aqe.learning.qlearning import Step
+from aqe.runner.control import Control
+from aqe.testgen.archive import Archive
+from aqe.testgen.cases import Node, act_of, case_of, extended, is_data, walk
+from aqe.testgen.incidents import Incidents
+from aqe.testgen.knowledge import Knowledge, Tally
+from aqe.testgen.lab import Lab, is_expected
+from aqe.testgen.policy import Chooser, state_of
+from aqe.testgen.scripts import RESULT
+from aqe.testgen.slots import matching, misfit, slots_of
+from aqe.testgen.strategies import Focus, Strategies
+from aqe.testgen.trials import Failure, Run, Trial
+from aqe.testgen.values import Values
+from aqe.testgen.workers import TOO_SLOW
+
+Goal = tuple[str, int]  # a target's number, a place to cover, or the place of some mutants
+
+SMALLEST_BATCH, LARGEST_BATCH, MUTANTS_AT_ONCE = 4, 24, 4
+WEIGHTS = {"explore": 1.5, "branch": 4.0, "mutant": 1.0, "tidy": 0.5}
+# The search ends early after this many executions without a find, or after twice those spent before the last one.
+PATIENCE = 12_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`deadline` is on the monotonic clock. Without one, nothing in a generation depends on time."""
+
+    deadline: float = math.inf
+    executions: float = math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
+class Search:
+    def __init__(
+        self, lab: Lab, archive: Archive, knowledge: Knowledge, budget: Budget, seed: int, only: Sequence[str] = ()
+    ) -> None:
+        self.archive = archive
+        self.incidents = Incidents(lab.subject)
+        self.tallies: dict[str, Tally] = {}
+        self.sources: Counter[str] = Counter()
+        self.curve: list[tuple[int, int]] = []  # places covered, at each execution count where that rose
+        self._rng = random.Random(seed)
+        self.chooser = Chooser(knowledge, self._rng, only)
+        self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
+        self._values = Values(lab.subject, knowledge, self._rng)
+        self._strategies = Strategies(self._values)
+        remembered = [*knowledge.hints, *(item for items in knowledge.values.values() for item in items)]
+        self._source_of = {item.value: item.source for item in reversed(remembered)}
+        self._tried: set[Node] = set()
+        self._failures: Counter[Goal] = Counter()
+        self._spent: dict[Goal, float] = {}
+        self._last_find = 0
+        self._strained: list[int] = []
+        self._unwritable: Counter[int] = Counter()
+
+    def exhausted(self) -> bool:
+        return self._lab.executions >= self._budget.executions or self._budget.seconds_left <= 0
+
+    def seed(self, cases: Sequence[Node], origin: str, *, keep_all: bool = False) -> list[Trial]:
+        """Try cases that come from outside the search."""
+        kept: list[Trial] = []
+        for start in range(0, len(cases), LARGEST_BATCH):
+            batch = [self._strategies.patched(case) for case in cases[start : start + LARGEST_BATCH]]
+            kept += self._try(batch, origin, mixed=True, keep_all=keep_all)[1]
+        return kept
+
+    def open(self) -> None:
+        """Learn what the project's fixtures give, and call everything once as it is and once with what is remembered."""
+        fixtures = [Node("fixture", name) for name in self._subject.fixtures]
+        for node, run in zip(fixtures, self._lab.run([extended(case_of(()), node) for node in fixtures]), strict=True):
+            if run and run.types and not run.stopped:
+                self._values.note_object(run.types[0], node)
+        plain = [extended(case_of(()), self._values.call(t, "types")) for t in self._subject.own if t.surroundings]
+        for case, run in zip(plain, self._lab.run(plain, seconds=self._budget.seconds_left / 4), strict=True):
+            if run and run.stopped not in (None, TOO_SLOW):
+                self.incidents.note(case, run)
+        self.seed(
+            [self._strategies.fresh(t, "reuse") for t in self._subject.own if t.key not in self.archive.by_target],
+            "types",
+        )
+        recalled = []
+        for target in self._subject.own:
+            for parameter in target.parameters:
+                known = [*self._knowledge.values.get(parameter.name, ())[:3], *self._knowledge.hints]
+                values = [
+                    item.value
+                    for item in known
+                    if matching(parameter.shape, item.value) and parameter is not target.receiver
+                ]
+                recalled += [self._strategies.fresh(target, "remembered", {parameter.name: value}) for value in values]
+        self.seed(recalled, "remembered")
+
+    def run(self, control: Control) -> None:
+        goal, idle = None, 0
+        while not self.exhausted() and not self._stale() and idle < 200:
+            control.progress(
+                self._lab.executions, None, f"{len(self.archive.covered)} of {len(self._subject.places)} places covered"
+            )
+            goals = self._goals()
+            if not goals:
+                return
+            if goal not in goals:
+                goal = self._rng.choices(list(goals), [WEIGHTS[g[0]] / (1 + self._spent.get(g, 0)) for g in goals])[0]
+            before = self._lab.executions
+            if not self._step(goal, goals[goal]):
+                goal = None
+            idle = 0 if self._lab.executions > before else idle + 1
+
+    def _stale(self) -> bool:
+        timed = self._budget.executions == math.inf
+        patience = min(PATIENCE, 1000 + 100 * len(self._subject.places))
+        return timed and self._lab.executions - self._last_find > max(patience, 2 * self._last_find)
+
+    def _goals(self) -> dict[Goal, list[int]]:
+        """The open goals, each with the mutants to try on its cases."""
+        archive, survivors = self.archive, self.archive.survivors()
+        goals: dict[Goal, list[int]] = {("branch", place): [] for place in archive.open_places()}
+        goals |= {("mutant", place): mutants for place, mutants in survivors.items()}
+        goals |= {("tidy", place): [] for place in archive.strained_places() if self._spent.get(("tidy", place), 0) < 3}
+        if archive.alive or len(archive.covered) < len(self._subject.places) or self._lab.executions < 500:
+            goals |= {("explore", at): [] for at in range(len(self._subject.own))}
+        return goals
+
+    def _focus(self, goal: Goal) -> Focus:
+        kind, number = goal
+        if kind == "explore":
+            target = self._subject.own[number]
+            return Focus(target, self.archive.by_target.get(target.key, ()))
+        before = number if kind == "mutant" else self._subject.places[number].parent
+        parents = self.archive.by_place.get(number) or self.archive.by_place.get(before) or ()
+        target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
+        return Focus(target, parents, before)
+
+    def _step(self, goal: Goal, mutants: list[int]) -> bool:
+        began, focus, failures = time.monotonic(), self._focus(goal), self._failures[goal]
+        state = state_of(focus, goal[0], failures)
+        strategy = self.chooser.choose(state, self._strategies.applicable(focus))
+        count = min(SMALLEST_BATCH + 2 * failures, LARGEST_BATCH)
+        proposed = (self._strategies.propose(strategy, focus) for _ in range(count))
+        mutants = self._rng.sample(mutants, min(len(mutants), MUTANTS_AT_ONCE))
+        before = self._lab.executions
+        found, kept = self._try([case for case in proposed if case], strategy, mutants)
+        executions = self._lab.executions - before
+        reward = min(1.0, (found + 0.15 * len(kept)) * SMALLEST_BATCH / max(executions, SMALLEST_BATCH) / 2)
+        self.chooser.learn(Step(state, strategy, reward, state_of(focus, goal[0], 0) if found else None))
+        self._failures[goal] = 0 if found else failures + 1
+        # Under a deadline, a slow step also costs its goal more.
+        slowness = 0 if self._budget.deadline == math.inf else 100 * (time.monotonic() - began)
+        self._spent[goal] = 0 if found else self._spent.get(goal, 0) + (0.3 if kept else 1) + slowness
+        return bool(found)
+
+    def _try(
+        self,
+        cases: list[Node],
+        origin: str,
+        mutants: Sequence[int] = (),
+        *,
+        mixed: bool = False,
+        keep_all: bool = False,
+    ) -> tuple[int, list[Trial]]:
+        """Run the cases and keep those that show something new. Returns the goals reached, and what was kept."""
+        cases = [case for case in dict.fromkeys(cases) if keep_all or case not in self._tried]
+        cases = cases[: int(min(len(cases), self._budget.executions - self._lab.executions))]
+        self._tried.update(cases)
+        promising: dict[Node, int] = {}
+        claimed: set[object] = set()
+        before = self._lab.executions
+        for case, run in zip(
+            cases, self._lab.run(cases, mutants, seconds=self._budget.seconds_left, mixed=mixed), strict=True
+        ):
+            if run:
+                self._lab.executions += 1
+                if run.error and not run.stopped:
+                    case = case_of(case.parts[: len(run.types) + 1])
+                if self._is_promising(case, run, claimed) or (keep_all and not run.stopped):
+                    promising.setdefault(case, self._lab.executions)
+        found, kept = 0, []
+        for trial, when in zip(self._lab.examine(list(promising)), promising.values(), strict=True):
+            trial.origin = origin
+            found += self._keep(trial, when)
+            kept.append(trial)
+        tally = self.tallies.get(origin, Tally())
+        self.tallies[origin] = Tally(tally.executions + self._lab.executions - before, tally.found + found)
+        if origin == "remembered":
+            self.sources.update({self._source_of[n]: 0 for case in cases for n in walk(case) if n in self._source_of})
+        return found, kept
+
+    def _is_promising(self, case: Node, run: Run, claimed: set[object]) -> bool:
+        """`claimed` is what earlier cases of the batch were the first to show."""
+        archive, act = self.archive, act_of(case)
+        self.incidents.note(case, run)
+        if run.stopped:
+            if run.stopped in (TOO_SLOW, "runs out of memory"):
+                self._values.wary.update(node.label for node in walk(case) if node.kind == "call")
+            return False
+        if act.kind == "patch":
+            return False
+        usable = run.error is None or run.error.deliberate or self._is_rejection(case, run.error)
+        known = archive.clean_features if usable else archive.features
+        news = {(usable, hit) for hit in run.hits - known} | {("mutant", mutant) for mutant in run.suspects}
+        news -= claimed
+        claimed |= news
+        return bool(news) or self._is_tidier(case, run)
+
+    def _is_rejection(self, case: Node, error: Failure) -> bool:
+        target = self._subject.target_of(case.parts[-1])
+        return is_expected(error, target, 0) and not misfit(slots_of(case, self._subject), self._subject)
+
+    def _is_tidier(self, case: Node, run: Run) -> bool:
+        strained = [self.archive.best[p].misfit for p in self._strained if p in run.hits]
+        clean = run.error is None or run.error.deliberate
+        return bool(strained) and clean and misfit(slots_of(case, self._subject), self._subject) < max(strained)
+
+    def _keep(self, trial: Trial, when: int) -> int:
+        archive = self.archive
+        covered = archive.add(trial)
+        if not trial.writable:  # give up on what only ever comes with an unsteady result
+            self._unwritable.update(trial.run.hits - archive.clean_features)
+            archive.clean_features |= {hit for hit in trial.run.hits if self._unwritable[hit] > 6}
+        killed = self._lab.judge(trial, archive.alive) if self._budget.seconds_left > -1 else []
+        archive.note_kills(trial, killed)
+        self._strained = archive.strained_places()
+        if covered:
+            self.curve.append((when, len(archive.covered)))
+            self.sources.update(
+                {
+                    self._source_of[node]: covered
+                    for node in walk(trial.case)
+                    if node in self._source_of and trial.origin == "remembered"
+                }
+            )
+        if covered or killed:
+            self._last_find = self._lab.executions
+        if trial.run.error is None:
+            self._learn_from(trial)
+        return covered + len(killed)
+
+    def _learn_from(self, trial: Trial) -> None:
+        values, act, made = self._values, act_of(trial.case), trial.run.types[-1]
+        if trial.misfit < 1:
+            values.note_success(trial.slots)
+        if act.kind == "call" and not made.startswith("builtins:") and made != "function" and not any(trial.run.drives):
+            values.note_object(made, act)
+            values.note_maker(made, self._subject.targets[act.label])
+        for fact in trial.facts:
+            if fact.root == RESULT and fact.relation == "==" and is_data(fact.expected):
+                values.note_result(fact.expected)

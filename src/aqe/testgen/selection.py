@@ -1,0 +1,118 @@
+"""Picks the few cases that do all that the search found, and shrinks each to its share of the work."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from aqe.testgen.archive import Archive
+from aqe.testgen.cases import Node
+from aqe.testgen.lab import Lab
+from aqe.testgen.search import Budget
+from aqe.testgen.shrinking import shrunk
+from aqe.testgen.trials import Failure, Trial
+
+Goal = tuple[str, int]
+
+MOST_MUTANTS_WHILE_SHRINKING = 12
+
+
+class Selection:
+    def __init__(self, lab: Lab, archive: Archive, budget: Budget) -> None:
+        self._lab, self._archive, self._budget = lab, archive, budget
+        self._mutants = sorted(archive.killers)
+        self._refused: set[Node] = set()
+
+    def goals(self, trial: Trial) -> set[Goal]:
+        places = self._lab.subject.places
+        wanted = (place for place in trial.places - self._archive.given_places if places[place].condition)
+        return {("place", place) for place in wanted} | {("mutant", mutant) for mutant in trial.kills}
+
+    def choose(self) -> list[Trial]:
+        chosen = self._without_redundant(self._cover([]))
+        for trial in sorted(chosen, key=lambda trial: -trial.cost):
+            if self._budget.seconds_left > 0:
+                chosen[chosen.index(trial)] = self._simplest(trial, self.duties(chosen)[trial])
+        chosen = self._cover([trial for trial in chosen if self._stands_alone(trial)])
+        for trial in chosen:
+            if self._budget.seconds_left > -1:
+                self._lab.judge(trial, self._mutants)
+        return self._without_redundant(chosen)
+
+    def replace(self, chosen: list[Trial], failed: Sequence[Trial]) -> list[Trial]:
+        """Find other cases for the work of those that failed under the real runner."""
+        self._refused.update(trial.case for trial in failed)
+        return self._without_redundant(self._cover([trial for trial in chosen if trial not in failed]))
+
+    def duties(self, chosen: list[Trial]) -> dict[Trial, set[Goal]]:
+        """The goals that only each trial meets."""
+        goals = {trial: self.goals(trial) for trial in chosen}
+        counts = Counter(goal for own in goals.values() for goal in own)
+        return {trial: {goal for goal in own if counts[goal] == 1} for trial, own in goals.items()}
+
+    def _cover(self, chosen: list[Trial]) -> list[Trial]:
+        """Greedy set cover: first with cases whose arguments fit, and then with the rest for what is left."""
+        done = {goal for trial in chosen for goal in self.goals(trial)}
+        usable = [trial for trial in self._archive.trials if trial.writable and trial.case not in self._refused]
+        for pool in ([trial for trial in usable if not trial.misfit], usable):
+            offers = {trial: self.goals(trial) - done for trial in pool}
+            while offers := {trial: left for trial, own in offers.items() if (left := own - done)}:
+                best = max(offers, key=lambda trial: len(offers[trial]) ** 0.7 / trial.cost)
+                if self._budget.seconds_left > -1:
+                    self._lab.judge(best, (mutant for mutant in self._mutants if ("mutant", mutant) not in done))
+                done |= self.goals(best)
+                chosen.append(best)
+        return chosen
+
+    def _without_redundant(self, chosen: list[Trial]) -> list[Trial]:
+        counts = Counter(goal for trial in chosen for goal in self.goals(trial))
+        kept = list(chosen)
+        for trial in sorted(chosen, key=lambda trial: -trial.cost):
+            if all(counts[goal] > 1 for goal in self.goals(trial)):
+                counts.subtract(self.goals(trial))
+                kept.remove(trial)
+        return kept
+
+    def _simplest(self, trial: Trial, duty: set[Goal]) -> Trial:
+        places = {number for kind, number in duty if kind == "place"}
+        mutants = sorted(number for kind, number in duty if kind == "mutant")
+        sample = mutants[:: 1 + len(mutants) // MOST_MUTANTS_WHILE_SHRINKING]
+        error = trial.run.error
+        accepted: list[Node] = []
+
+        def holds(cases: Sequence[Node]) -> list[bool]:
+            if self._budget.seconds_left <= 0:
+                return []
+            verdicts = []
+            for case, run in zip(cases, self._lab.run(cases, sample), strict=True):
+                same = run and not run.stopped and _kind(run.error) == _kind(error)
+                whole = run and len(run.types) + bool(error) == len(case.parts)
+                verdicts.append(
+                    bool(run and same and whole and places <= run.hits and len(run.suspects) == len(sample))
+                )
+            accepted.extend(case for case, good in zip(cases, verdicts, strict=True) if good)
+            return verdicts
+
+        # Values that people wrote say more to a reader than the smallest that would do.
+        case = shrunk(trial.case, self._lab.subject, holds, values=trial.origin not in ("documented", "candidate"))
+        for option in dict.fromkeys([case, *accepted[len(accepted) // 2 :][:1]]) if case != trial.case else ():
+            (simpler,) = self._lab.examine([option])
+            simpler.origin = trial.origin
+            if simpler.writable and places <= simpler.places and len(self._lab.judge(simpler, mutants)) == len(mutants):
+                self._lab.judge(simpler, trial.kills)
+                return simpler
+        return trial
+
+    def _stands_alone(self, trial: Trial) -> bool:
+        """Whether the case does the same in a process where no other has run. Facts that differ there are dropped."""
+        if self._budget.seconds_left < -0.5:
+            return True
+        (again,) = self._lab.examine([trial.case], afresh=True)
+        if again.writable and again.facts == trial.facts and again.message == trial.message:
+            return True
+        trial.writable, again.origin = False, trial.origin
+        self._lab.judge(again, trial.kills)
+        self._archive.trials.append(again)
+        return False
+
+
+def _kind(error: Failure | None) -> tuple[str, str] | None:
+    return (error.type, error.origin) if error else None

@@ -1,0 +1,258 @@
+"""The ways of proposing a case. Which one to use next is what the policy learns."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from aqe.testgen import edits, operands, texts
+from aqe.testgen.cases import Node, act_of, case_of, extended, holding, next_number, replaced, size, variables, without
+from aqe.testgen.slots import Slot, matching, slots_of
+from aqe.testgen.subject import ANYTHING, Target
+from aqe.testgen.trials import Trial
+from aqe.testgen.values import Values
+
+MOST_STEPS, LARGEST = 9, 160
+STYLES = ("types", "literals", "patterns", "boundaries", "remembered", "reuse")
+NAMES = (*STYLES, "operands", "mutate", "compose", "sequence")
+
+
+@dataclass(frozen=True)
+class Focus:
+    """What a step of the search works on: a target, the cases that come closest, and the place just before the goal."""
+
+    target: Target
+    parents: Sequence[Trial]
+    place: int = -1
+
+
+class Strategies:
+    def __init__(self, values: Values) -> None:
+        self._values, self._subject, self._rng = values, values.subject, values.rng
+        self._proposers: dict[str, Callable[[Focus], Node | None]] = {
+            **{style: functools.partial(self._restyled, style) for style in STYLES},
+            "operands": self._solved,
+            "mutate": self._mutated,
+            "compose": self._composed,
+            "sequence": self._sequenced,
+        }
+        self._consumers: dict[str, list[tuple[Target, str]]] = {}
+        for target in self._subject.targets.values():
+            for parameter in target.parameters:
+                for option in parameter.shape.options():
+                    if option.kind == "object" and (target.own or parameter.passing == "receiver"):
+                        self._consumers.setdefault(option.name, []).append((target, parameter.name))
+
+    def applicable(self, focus: Focus) -> list[str]:
+        target, known = focus.target, self._values.knowledge
+        able = {
+            "literals": target.texts or target.numbers,
+            "patterns": target.patterns or any(map(texts.is_template, target.texts)),
+            "remembered": known.hints or known.values,
+            "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
+            "mutate": focus.parents,
+            "sequence": self._consumers or any("function" in parent.run.types for parent in focus.parents[-4:]),
+        }
+        return [name for name in NAMES if able.get(name, True)]
+
+    def propose(self, name: str, focus: Focus) -> Node | None:
+        case = self._proposers[name](focus)
+        return (
+            case if case and len(case.parts) <= MOST_STEPS and (len(case.parts) < 2 or size(case) < LARGEST) else None
+        )
+
+    def fresh(self, target: Target, style: str, given: dict[str, Node] | None = None) -> Node:
+        return self.patched(extended(case_of(()), self._values.call(target, style, given=given)), style)
+
+    def patched(self, case: Node, style: str = "types") -> Node:
+        """The case, with stand-ins first for whatever its calls take from their surroundings."""
+        if not self._subject.surroundings:
+            return case
+        calls = (slot.node.label for slot in slots_of(case, self._subject) if slot.node.kind == "call")
+        needed = {
+            place: self._subject.targets[key] for key in calls for place in self._subject.targets[key].surroundings
+        }
+        present = {step.inner.label for step in case.parts if step.inner.kind == "patch"}
+        first = next_number(case)
+        patches = [self._values.patch(place, target, style) for place, target in needed.items() if place not in present]
+        return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches[:5])), *case.parts])
+
+    def _parent(self, focus: Focus) -> Trial:
+        """Later parents came closer, and cheaper ones make better tests."""
+        parents, rng = focus.parents, self._rng
+        first, second = (parents[int(len(parents) * rng.random() ** 0.7)] for _ in range(2))
+        return first if first.cost + first.run.fuel / 50 <= second.cost + second.run.fuel / 50 else second
+
+    def _slot(self, slots: Sequence[Slot], case: Node) -> Slot | None:
+        """Mostly one in the last step, which is nearest to the goal."""
+        last = [slot for slot in slots if slot.path[0] == len(case.parts) - 1]
+        pool = last if last and self._rng.random() < 0.6 else slots
+        return self._rng.choice(pool) if pool else None
+
+    def _restyled(self, style: str, focus: Focus) -> Node | None:
+        rng = self._rng
+        if not focus.parents or rng.random() < (0.25 if focus.place >= 0 else 0.6):
+            return self.fresh(focus.target, style)
+        parent = self._parent(focus)
+        act = act_of(parent.case)
+        if act.kind == "call" and rng.random() < 0.6:
+            target = self._subject.targets[act.label]
+            if choices := [parameter for parameter in target.parameters if parameter.passing != "receiver"]:
+                parameter = rng.choice(choices)
+                value = self._values.make(parameter.shape, parameter.name, target, style)
+                return self._changed(
+                    parent.case,
+                    (len(parent.case.parts) - 1, 0),
+                    edits.with_argument(act, parameter.name, value, self._values),
+                )
+        slot = self._slot(
+            [slot for slot in parent.slots if len(slot.path) > 2 and slot.node.kind != "var"], parent.case
+        )
+        if slot is None:
+            return self.fresh(focus.target, style)
+        stray = (
+            slot.name != "self"
+            and slot.shape.name != "fixed"
+            and rng.random() < (0.15 if slot.shape.guessed else 0.1 * (style == "boundaries"))
+        )
+        value = self._values.make(
+            ANYTHING if stray else slot.shape,
+            "" if stray else slot.name,
+            slot.target,
+            style,
+            min(len(slot.path) // 2 - 2, 2),
+        )
+        return self._changed(parent.case, slot.path, value)
+
+    def _changed(self, case: Node, path: tuple[int, ...], value: Node) -> Node:
+        return self.patched(replaced(case, path, value))
+
+    def _solved(self, focus: Focus) -> Node | None:
+        parent = self._parent(focus)
+        sites = self._subject.comparisons
+        near = [o for o in parent.operands if focus.place >= 0 and self._within(sites[o.site], focus.place)]
+        return operands.solved(parent, near if near and self._rng.random() < 0.75 else parent.operands, self._values)
+
+    def _within(self, place: int, outer: int) -> bool:
+        while place != outer and not self._subject.places[place].condition:
+            place = self._subject.places[place].parent
+        return place == outer
+
+    def _mutated(self, focus: Focus) -> Node | None:
+        parent = self._parent(focus)
+        case, slots = parent.case, parent.slots
+        for again in (False, True, True)[: self._rng.choice((1, 1, 1, 2, 3))]:
+            slots = slots_of(case, self._subject) if again else slots
+            for _ in range(4):
+                slot = self._slot(slots, case)
+                if slot and (value := edits.edited(slot, self._values)):
+                    case = replaced(case, slot.path, value)
+                    break
+        return self.patched(case)
+
+    def _composed(self, focus: Focus) -> Node | None:
+        """Put in one input something that the module has returned, another input, or a piece of another case."""
+        rng = self._rng
+        parent = self._parent(focus) if focus.parents else None
+        case = parent.case if parent else self.fresh(focus.target, "types")
+        slots = [slot for slot in (parent.slots if parent else slots_of(case, self._subject)) if len(slot.path) > 2]
+        if (slot := self._slot(slots, case)) is None:
+            return None
+        roll = rng.random()
+        if roll < 0.3:
+            pool = self._values.results
+        else:
+            donors = slots if roll < 0.65 or not parent else self._parent(focus).slots
+            pool = [d.node for d in donors if len(d.path) > 2 and d.node != slot.node and not variables(d.node)]
+        fitting = [
+            node for node in pool if node.kind == slot.node.kind or (matching(slot.shape, node) and node.kind != "mock")
+        ]
+        if slot.name == "self":
+            fitting = [node for node in fitting if (node.kind, node.label) == (slot.node.kind, slot.node.label)]
+        return self._changed(case, slot.path, rng.choice(fitting)) if fitting else None
+
+    def _sequenced(self, focus: Focus) -> Node | None:
+        """Call more on a case's live objects: before its last step, to prepare them, or after, to see the effect."""
+        rng = self._rng
+        parent = self._parent(focus) if focus.parents else None
+        case = parent.case if parent else self.fresh(focus.target, "reuse")
+        types = dict(zip((step.label for step in case.parts), parent.run.types, strict=False)) if parent else {}
+        case = self._with_named_objects(case, types)
+        roll = rng.random()
+        if roll < 0.1 and len(case.parts) > 2:
+            at = rng.randrange(len(case.parts) - 1)
+            return without(case, at) if case.parts[at].label not in variables(case) else None
+        for _ in range(rng.choice((1, 1, 1, 2, 3))):
+            at_end = roll > 0.65 and (parent is None or parent.run.error is None)
+            at = len(case.parts) if at_end else rng.choice((len(case.parts) - 1, rng.randrange(len(case.parts))))
+            if value := self._next_call(case, case.parts[:at], types):
+                case = case_of([*case.parts[:at], holding("step", next_number(case), value), *case.parts[at:]])
+        return self.patched(case) if act_of(case).kind != "patch" else None
+
+    def _with_named_objects(self, case: Node, types: dict[int, str]) -> Node:
+        """Move the objects that the last call builds in place into steps of their own."""
+        *setup, last = case.parts
+        if last.inner.kind != "call":
+            return case
+        number, arguments = next_number(case), []
+        for argument in last.inner.parts:
+            node = argument.inner
+            shape = self._subject.targets[last.inner.label].by_name[argument.label].shape
+            wanted = next((option.name for option in shape.options() if option.kind == "object"), "")
+            made = self._subject.targets[node.label].makes if node.kind == "call" else ""
+            if node.kind in ("call", "fixture") and (made or wanted) in self._consumers:
+                types[number] = made or wanted
+                setup.append(holding("step", number, node))
+                node, number = Node("var", number), number + 1
+            arguments.append(holding("arg", argument.label, node))
+        return case_of([*setup, holding("step", last.label, last.inner.with_parts(arguments))])
+
+    def _next_call(self, case: Node, earlier: Sequence[Node], types: dict[int, str]) -> Node | None:
+        rng, values = self._rng, self._values
+        live = [
+            (step.label, types[step.label]) for step in earlier if step.label in types and step.inner.kind != "patch"
+        ]
+        patches = [
+            step.inner.label for step in earlier if step.inner.kind == "patch" and step.inner.inner.kind == "form"
+        ]
+        if patches and rng.random() < 0.15:
+            return values.patch(rng.choice(patches), None, "types")  # the clock moves on
+        uses = [
+            (number, *use)
+            for number, kind in live
+            for base in self._subject.ancestors(kind)
+            for use in self._consumers.get(base, ())
+        ]
+        functions = [number for number, kind in live if kind == "function"]
+        if functions and (not uses or rng.random() < 0.5):
+            arguments = [
+                (rng.random() < 0.4 and values.stock("function"))
+                or values.make(ANYTHING, "", self._subject.target_of(case), "types")
+                for _ in range(rng.choice((0, 1, 1, 1, 2)))
+            ]
+            template = "{0}(" + ", ".join(f"{{{at + 1}}}" for at in range(len(arguments))) + ")"
+            return Node("form", template, (Node("var", rng.choice(functions)), *arguments))
+        if not uses:
+            return None
+        number, target, name = rng.choice(uses)
+        given = {name: Node("var", number)}
+        # A sequence tells most when its steps share keys, names and objects.
+        seen = [
+            slot
+            for slot in slots_of(case, self._subject)
+            if len(slot.path) == 4 and not variables(slot.node) and slot.name != "self"
+        ]
+        for parameter in target.parameters:
+            objects = [
+                Node("var", n)
+                for n, kind in live
+                if any(o.name in self._subject.ancestors(kind) for o in parameter.shape.options())
+            ]
+            same = [slot.node for slot in seen if slot.name == parameter.name]
+            alike = [
+                slot.node
+                for slot in seen
+                if parameter.required and slot.node.kind in ("str", "int") and matching(parameter.shape, slot.node)
+            ]
+            if (pool := objects or same or alike) and rng.random() < (0.6 if objects or same else 0.3):
+                given.setdefault(parameter.name, rng.choice(pool))
+        return values.call(target, rng.choice(("types", "reuse", "reuse", "literals")), given=given)

@@ -1,0 +1,110 @@
+"""What is known about a case that has been run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from aqe.testgen.cases import Node, size, walk
+from aqe.testgen.slots import Slot
+from aqe.testgen.subject import Target
+
+# What exposed a mutant, where it is not the fact with that number.
+OUTCOME, MESSAGE = -1, -2
+
+
+class Failure(NamedTuple):
+    """`origin` is raise (the project's code meant it), mock (the case injected it), own or library."""
+
+    type: str
+    bases: list[str]
+    message: str
+    portable: bool
+    origin: str
+    line: int
+
+    @property
+    def name(self) -> str:
+        return self.type.rpartition(":")[2].rpartition(".")[2]
+
+    @property
+    def deliberate(self) -> bool:
+        return self.origin in ("raise", "mock")
+
+
+class Run(NamedTuple):
+    """`hits` are places and comparison features. `types` has one entry for each step that finished."""
+
+    hits: frozenset[int]
+    types: list[str]
+    fuel: int
+    drives: list[str]
+    error: Failure | None
+    warning: list[str] | None
+    stopped: str | None
+    suspects: list[int]
+
+    @classmethod
+    def read(cls, reply: dict[str, Any]) -> "Run":
+        get, error = reply.get, reply.get("error")
+        return cls(
+            frozenset(get("hits", ())),
+            get("types", []),
+            get("fuel", 0),
+            get("drives", []),
+            Failure(**error) if error else None,
+            get("warning"),
+            get("stopped"),
+            get("suspects", []),
+        )
+
+
+class Fact(NamedTuple):
+    """An assertion that holds: ==, is, isinstance, called_with or not_called. `new` if the last step made it so."""
+
+    relation: str
+    subject: Node
+    expected: Node
+    new: bool
+
+    @property
+    def root(self) -> str:
+        """The variable or fixture that it is about."""
+        return next(str(node.label) for node in walk(self.subject) if node.kind in ("local", "fixture"))
+
+
+class Operands(NamedTuple):
+    """Two values that the code set against each other: by compare, in, among, regex, startswith, key..."""
+
+    site: int
+    relation: str
+    left: Any
+    right: Any
+
+
+@dataclass(eq=False)
+class Trial:
+    """A case that the search keeps. It is `writable` if it repeats, asserts something and enshrines no accident."""
+
+    case: Node
+    run: Run
+    target: Target | None
+    slots: list[Slot]
+    misfit: float
+    places: frozenset[int]
+    facts: list[Fact]
+    operands: list[Operands]
+    message: str | None  # of the error, where a test may rely on it
+    changed: list[str]  # module state that it leaves altered
+    uses_cwd: bool
+    writable: bool
+    repeats: bool
+    origin: str = ""
+    kills: dict[int, list[int]] = field(default_factory=dict)  # mutant -> the facts that expose it
+    judged: set[int] = field(default_factory=set)
+
+    @cached_property
+    def cost(self) -> float:
+        """Lower for a case that a reader would prefer."""
+        accident = self.run.error is not None and not self.run.error.deliberate
+        written_by_people = self.origin in ("documented", "candidate")
+        return (4 + size(self.case)) * (0.6 if written_by_people else 1) + 30 * self.misfit + 20 * accident
