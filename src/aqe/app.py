@@ -28,11 +28,12 @@ class _Part(Generic[T]):
     def __get__(self, app: "App", owner: type | None = None) -> T:
         parts: dict[str, Any] = vars(app)
         name = self._build.__name__
-        with app._building:
-            if name not in parts:
-                parts[name] = self._build(app)
-            part: T = parts[name]
-            return part
+        if name not in parts:
+            with app._building:
+                if name not in parts:
+                    parts[name] = self._build(app)
+        part: T = parts[name]
+        return part
 
 
 class App:

@@ -26,7 +26,11 @@ class Operation(Generic[RequestT, ResultT]):
 
     def call(self, app: App, arguments: Mapping[str, Any], control: Control | None = None) -> ResultT:
         """Check the arguments, then run."""
-        return self.run(app, parse(self.request, arguments), control or Control())
+        request = parse(self.request, arguments)
+        # Two threads that enter SQLAlchemy's circular imports at different modules get them half made. This opens
+        # nothing, but imports it under the app's lock before any handler does.
+        _ = app.database
+        return self.run(app, request, control or Control())
 
 
 def operation(

@@ -26,7 +26,10 @@ def describe_state(key: str) -> str:
     features = _features(key)
     if not features:
         return "any task" if key == DEFAULT_STATE else key
-    return ", ".join(f"{unquote(name)} {unquote(value.replace('..', ' to '))}" for name, value in features.items())
+    return ", ".join(
+        f"{unquote(name.removeprefix('ctx.'))} {unquote(value.replace('..', ' to '))}"
+        for name, value in features.items()
+    )
 
 
 def similarity(first: str, second: str) -> float:

@@ -8,6 +8,7 @@ from aqe.storage.learning import Learner
 BASELINE_TASKS = 20
 RECENT_TASKS = 50
 FEWEST_RECENT = 5
+SMOOTHING = 20
 
 
 def track(learner: Learner, reward: float, success: bool) -> None:
@@ -20,9 +21,9 @@ def track(learner: Learner, reward: float, success: bool) -> None:
 
 
 def snapshot(learner: Learner) -> float | None:
-    """The mean reward since the last snapshot, when one is due. They thin out as tasks mount, so they stay few."""
+    """The mean of the latest rewards, when a snapshot is due. They thin out as tasks mount, so they stay few."""
     interval = 1 << (learner.tasks // 16).bit_length()
-    return None if learner.tasks % interval else fmean((learner.baseline + learner.recent)[-interval:])
+    return None if learner.tasks % interval else fmean((learner.baseline + learner.recent)[-max(interval, SMOOTHING) :])
 
 
 def improvement(learner: Learner) -> Interval | None:

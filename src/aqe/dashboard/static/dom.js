@@ -43,6 +43,7 @@ export async function call(operation, body = {}) {
     throw new Error("The dashboard has stopped. Run `aqe dashboard` again.");
   });
   if (response.status === 401) throw new Error("Open the whole address that `aqe dashboard` printed.");
+  if (response.status >= 500) throw new Error("aqe failed on a fault of its own. Its terminal has the details.");
   const result = await response.json();
   if (!response.ok) throw new Error(result.error);
   return result;
