@@ -6,6 +6,7 @@ from statistics import fmean
 
 import pytest
 
+from aqe.analysis.benchmarks import Pace
 from aqe.analysis.timing import Noise, measure
 from aqe.errors import InputError, ProjectError
 
@@ -53,7 +54,15 @@ def test_known_noise_halves_the_runs():
     assert warm <= cold / 2
 
 
-def test_a_slower_benchmark_is_named_in_fewer_runs_than_its_baseline_took(repo):
+@pytest.mark.parametrize(("cpu_share", "verdict"), [(1.0, "inconclusive"), (0.0, "slower")])
+def test_a_slower_machine_is_not_blamed_on_code_that_keeps_it_busy(cpu_share, verdict):
+    pace = Pace(loops=[0.013], cpu_shares=[cpu_share])
+    session = measure(lambda: {"b": 1.3}, {"b": [1.0] * 10}, {}, 0.1, lambda: False, lambda: pace.slowing(0.01))
+    assert session.comparisons["b"].verdict == verdict
+
+
+def test_a_slower_benchmark_is_named_in_fewer_runs_than_its_baseline_took(repo, monkeypatch):
+    monkeypatch.setattr("aqe.analysis.benchmarks.time_fixed_loop", lambda: 0.01)
     repo.commit(STATED | {"aqe.toml": "[gate]\nmax_slowdown = 10\n"})
     first = repo.run("performance-tester", paths=["test_speed.py"])
     assert (first["verdict"], first["runs"]) == ("baseline", 10)

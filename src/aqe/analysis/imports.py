@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from aqe.analysis.tree import CODE, JAVASCRIPT, PYTHON, Tree
 from aqe.runner.node import find_package
 
-_PYTHON_IMPORT = re.compile(r"(?:from[ \t]+([\w.]+)[ \t]*)?import[ \t]*(\([^)]{0,20000}\)|[\w., \t*]+)")
+_PYTHON_IMPORT = re.compile(r"(?:from[ \t]*([\w.]+)[ \t]*import|import)[ \t]*(\([^)]{0,20000}\)|[\w., \t*]+)")
 _COMMENT = re.compile(r"#.*")
 _QUOTED_MODULE = re.compile(r"""["'](\w+(?:\.\w+)*)(?::\w+)?["']""")
 _QUOTED_FILE = re.compile(r"""\.(?:py|[cm]?[jt]sx?)["'`]""")
@@ -80,8 +80,10 @@ def _python_imports(path: str, text: str) -> Iterator[str]:
         yield origin
         for name in re.findall(r"[\w.]+", names):
             yield from _with_parents(f"{origin}.{name}".lstrip("."))
-    for name in _QUOTED_MODULE.findall(text):  # mock.patch, pytest_plugins, importorskip
-        if "." in name or "pytest_plugins" in text or "importorskip" in text:
+    # A dotted string may be for mock.patch. A bare word names a module only for these two.
+    bare_words_count = "pytest_plugins" in text or "importorskip" in text
+    for name in set(_QUOTED_MODULE.findall(text)):
+        if "." in name or bare_words_count:
             yield from _with_parents(name)
 
 

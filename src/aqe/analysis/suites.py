@@ -158,9 +158,23 @@ def _run_suite(tree: Tree, suite: Suite, plan: Plan, control: Control) -> SuiteR
         limit = tree.rules.tests.timeout_seconds
         if plan.budget is not None:
             limit = plan.budget + (CLEAN_UP_SECONDS if is_python else 0)
-        finished = run(command, cwd=tree.root / suite.folder, timeout=limit, control=control, env=environment)
+        finished = run(command, cwd=tree.root / suite.folder, timeout=limit, control=_Ticking(control), env=environment)
         rows = output.read_text(encoding="utf-8").split("\n")[:-1]
     return _read_events(suite, plan, [json.loads(row) for row in rows], finished)
+
+
+class _Ticking(Control):
+    """Reports progress once a second while a runner is waited for: clients give up on a call that stays silent."""
+
+    def __init__(self, control: Control) -> None:
+        super().__init__(control.on_progress, control.cancelled)
+        self.began, self.reported = time.monotonic(), 0
+
+    def check(self) -> None:
+        super().check()
+        if self.on_progress and (seconds := int(time.monotonic() - self.began)) > self.reported:
+            self.reported = seconds
+            self.on_progress(seconds, None, f"Running tests for {seconds} s")
 
 
 def _orders(tree: Tree, plan: Plan) -> dict[str, Any]:
@@ -187,7 +201,8 @@ def _may_write_bytecode(tree: Tree, environment: Mapping[str, str]) -> bool:
 
 
 def _pytest_command(suite: Suite, plan: Plan) -> list[str]:
-    command = [str(suite.python), "-m", "aqe_coverage" if plan.coverage else "pytest", "-p", "aqe_pytest", "--color=no"]
+    command = [str(suite.python), "-m", "aqe_coverage" if plan.coverage else "pytest", "-p", "aqe_pytest"]
+    command += ["--color=no", "--no-summary"]
     if plan.serial:
         command += ["-p", "no:randomly"]
     # With ./ in front, a name such as -p or @file is only a path.

@@ -14,6 +14,8 @@ from aqe.learning.intervals import t_quantile
 # It takes about ten runs to estimate a spread; with one already known, a few place the mean.
 RUNS_TO_LEARN_NOISE = 10
 RUNS_WITH_KNOWN_NOISE = 4
+# From five runs, the worst is trimmed away, so one disturbed run cannot raise an alarm.
+RUNS_FOR_AN_ALARM = 5
 MAX_RUNS = 30
 NOISE_MEMORY = 60
 # Stricter than 95%, because the interval is looked at again after each further run.
@@ -60,16 +62,19 @@ def typical(seconds: Sequence[float]) -> float:
 
 
 def compare(
-    before: Sequence[float], after: Sequence[float], noise: Noise, tolerance: float, *, side_by_side: bool
+    before: Sequence[float], after: Sequence[float], noise: Noise, tolerance: float, slowing: float | None
 ) -> Comparison:
-    """A change counts when it is beyond both noise and `tolerance`; "unchanged" rules out twice the tolerance."""
+    """A change counts when it is beyond both noise and `tolerance`; "unchanged" rules out twice the tolerance.
+
+    `slowing` is how much of the ratio the machine itself may explain; None for times taken side by side.
+    """
     pooled = noise.pooled(before).pooled(after)
     # A machine that is noisier now than it used to be must widen the interval.
-    spread_now = max(pooled.variance, trimmed_variance(_logs(after)))
-    variance = pooled.variance / len(before) + spread_now / len(after) + (0 if side_by_side else noise.drift)
+    variance = sum(max(pooled.variance, trimmed_variance(_logs(side))) / len(side) for side in (before, after))
+    variance += 0 if slowing is None else noise.drift
     margin = t_quantile(CONFIDENCE, pooled.freedom) * math.sqrt(variance)
     ratio = typical(after) / typical(before)
-    low, high = ratio / math.exp(margin), ratio * math.exp(margin)
+    low, high = ratio / math.exp(margin) / max(1, slowing or 1), ratio * math.exp(margin) / min(1, slowing or 1)
     verdict: Verdict = "inconclusive"
     if low > 1 + tolerance / 4 and ratio > 1 + tolerance:
         verdict = "slower"
@@ -96,6 +101,7 @@ def measure(
     noise: Mapping[str, Noise],
     tolerance: float,
     out_of_time: Callable[[], bool],
+    slowing: Callable[[], float] = lambda: 1.0,
 ) -> Session:
     """Time `current` until every benchmark has a verdict. `reference` is stored times, or code to run in turn."""
     before = {} if callable(reference) else dict(reference)
@@ -112,12 +118,15 @@ def measure(
         if runs < RUNS_WITH_KNOWN_NOISE:
             continue
         comparisons = {
-            name: compare(before[name], times, noise.get(name, Noise()), tolerance, side_by_side=callable(reference))
+            name: compare(
+                before[name], times, noise.get(name, Noise()), tolerance, None if callable(reference) else slowing()
+            )
             for name, times in after.items()
             if min(len(times), len(before.get(name, ()))) >= RUNS_WITH_KNOWN_NOISE
         }
         known = all(name in comparisons and name in noise for name in after)
-        decided = all(comparison.verdict != "inconclusive" for comparison in comparisons.values())
+        open_verdicts = ("inconclusive", "slower") if runs < RUNS_FOR_AN_ALARM else ("inconclusive",)
+        decided = all(comparison.verdict not in open_verdicts for comparison in comparisons.values())
         if out_of_time() or (decided and (known or runs >= RUNS_TO_LEARN_NOISE)):
             break
     return Session(before, after, comparisons, runs)

@@ -31,12 +31,12 @@ def work(task: Task, request: FlakesRequest) -> Outcome[Flakes]:
         return (time.monotonic() - began) / request.budget_seconds
 
     def run_tests(condition: Condition, tests: Sequence[str] | None) -> SuiteRun:
-        task.control.progress(time_used(), None, f"Running the tests with {condition}")
+        task.control.progress(min(1.0, time_used()), 1, f"Running the tests with {condition}")
         left = max(0.01, request.budget_seconds * (1 - time_used()))
         plan = Plan(
             paths, tests, shuffle=condition.shuffle, budget=left, serial=True, environment=condition.environment
         )
-        return run_suites(book.tree, suites, plan, task.control)
+        return run_suites(book.tree, suites, plan, task.control.quiet())
 
     learned = book.tallies(PROBES)
     has_python = any(suite.framework == "pytest" for suite in suites)
@@ -73,7 +73,8 @@ def work(task: Task, request: FlakesRequest) -> Outcome[Flakes]:
         **book.stamp,
     )
     reflection = f"Flakes were exposed by: {', '.join(sorted(causes))}." if causes else ""
-    return Outcome(result, "unknown" not in causes, headline, reflection, framework=suites[0].framework)
+    reused = ["which probes exposed earlier flakes"] * bool(learned)
+    return Outcome(result, "unknown" not in causes, headline, reflection, framework=suites[0].framework, reused=reused)
 
 
 def _remember(book: Notebook, found: Hunt, *, whole: bool) -> None:

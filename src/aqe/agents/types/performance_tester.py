@@ -11,9 +11,9 @@ from aqe.agents.declaration import AgentType, Outcome
 from aqe.agents.lifecycle import Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
-from aqe.analysis.benchmarks import fair_environment, time_command, time_suite
+from aqe.analysis.benchmarks import Pace, fair_environment, time_command, time_suite
 from aqe.analysis.suites import find_suites
-from aqe.analysis.timing import RUNS_TO_LEARN_NOISE, Noise, Sample, Session, measure, typical
+from aqe.analysis.timing import Noise, Sample, Session, measure, typical
 from aqe.analysis.tree import Tree
 from aqe.errors import InputError
 from aqe.models.release import Benchmark, Performance, PerformanceRequest
@@ -25,28 +25,39 @@ VERDICTS = ("slower", "inconclusive", "faster", "unchanged", "baseline")
 
 def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
     book, subject = Notebook.open(task), _subject(request)
-    stored = book.note(f"baseline {subject}") or {"state": None, "times": []}
+    stored = book.note(f"baseline {subject}") or {"state": None, "loop": None, "times": []}
     baseline = {} if request.update_baseline else dict(stored["times"])
     learned = book.note(f"noise {subject}") if task.learning else None
     noise = {name: Noise(*figures) for name, figures in learned or []}
-    deadline = time.monotonic() + request.budget_seconds
+    # A new baseline will be compared with many times, so it is measured in full.
+    known, pace = {} if request.update_baseline else noise, Pace()
+    began = time.monotonic()
+
+    def out_of_time() -> bool:
+        used = time.monotonic() - began
+        task.control.progress(used, None, f"Timing {subject[:60]}")
+        return used > request.budget_seconds
+
     with contextlib.ExitStack() as stack:
         bytecode = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aqe-bytecode-")))
-        current, other = _sampler(book, request, book.tree.root, bytecode), None
+        other = None
         if request.against is not None:
             copy = stack.enter_context(git.checked_out(book.tree.root, git.resolve(book.tree.root, request.against)))
             other = _sampler(book, request, copy, bytecode)
-        # A new baseline will be compared with many times, so it is measured in full.
-        known = {} if request.update_baseline else noise
-        tolerance = request.tolerance_percent / 100
-        session = measure(current, other or baseline, known, tolerance, lambda: time.monotonic() > deadline)
+        session = measure(
+            pace.watching(_sampler(book, request, book.tree.root, bytecode)),
+            other or baseline,
+            known,
+            request.tolerance_percent / 100,
+            out_of_time,
+            slowing=lambda: pace.slowing(stored["loop"]),
+        )
 
     book = book.after_running()
-    if other is None or request.update_baseline:
-        new = {name: times for name, times in session.after.items() if name not in baseline}
-        if new:
-            state = None if baseline else book.tree.state
-            book.keep(f"baseline {subject}", {"state": state, "times": list((baseline | new).items())})
+    new = [(name, times) for name, times in session.after.items() if name not in baseline]
+    if new and (other is None or request.update_baseline):
+        kept = stored if baseline else {"state": book.tree.state, "loop": typical(pace.loops)}
+        book.keep(f"baseline {subject}", kept | {"times": [*baseline.items(), *new]})
     if task.learning:
         same_code = other is None and stored["state"] == book.tree.state
         book.keep(f"noise {subject}", _learn(noise, session, same_code=same_code))
@@ -57,6 +68,8 @@ def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
     rows = [_benchmark(session, name, _label(subject, name)) for name in session.after]
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), -(row.ratio or 0)))
     headline = f"{rows[0].verdict.capitalize()}, after {session.runs} runs."
+    if rows[0].verdict == "inconclusive" and other is None:
+        headline += " The machine is too noisy for a stored baseline: compare side by side with `against`."
     result = Performance(
         ok=rows[0].verdict != "slower",
         summary="\n".join([headline, *map(_in_words, rows[:10])]),
@@ -67,10 +80,8 @@ def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
         benchmarks_left_out=max(0, len(rows) - MAX_LISTED),
         **book.stamp,
     )
-    reflection = (
-        f"Known noise saved {saved} runs." if (saved := RUNS_TO_LEARN_NOISE - session.runs) > 0 and known else ""
-    )
-    return Outcome(result, result.verdict != "inconclusive", headline, reflection)
+    reused = ["the benchmark's learned noise"] * bool(known)
+    return Outcome(result, result.verdict != "inconclusive", headline, reused=reused)
 
 
 def _subject(request: PerformanceRequest) -> str:
@@ -79,7 +90,7 @@ def _subject(request: PerformanceRequest) -> str:
 
 
 def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: Path) -> Sample:
-    settings, control = book.task.settings, book.task.control
+    settings, control = book.task.settings, book.task.control.quiet()
     tree, environment = Tree(root, book.tree.rules, book.tree.files), fair_environment(root, bytecode)
     if request.command is None:
         suites, paths = find_suites(book.tree, settings.python), book.paths(request.paths)

@@ -65,7 +65,9 @@ def work(task: Task, request: ExecuteRequest) -> Outcome[Executed]:
     )
     position = next((number for number, case in enumerate(run.cases, 1) if case.failed), None)
     reflection = f"The first failure was test {position} of {len(run.cases) + run.not_run}." if position else ""
-    return Outcome(result, result.ok or bool(run.failures), headline, reflection, framework=suites[0].framework)
+    reused = [f"the history of {len(plan.priority.risk)} tests"] if plan.priority and plan.priority.risk else []
+    decided = result.ok or bool(run.failures)
+    return Outcome(result, decided, headline, reflection, framework=suites[0].framework, reused=reused)
 
 
 def _likeliest_files(tree: Tree, impact: Impact, priority: Priority) -> list[str]:
