@@ -85,7 +85,7 @@ def _show_recalled(result: "models.RetrieveResult") -> None:
         say(each.content + "\n")
     if not result.memories:
         say("No stored memory answers this.")
-    _show_notice(result.notice)
+    show_notice(result.notice)
 
 
 @commands.command()
@@ -132,7 +132,7 @@ def _show_stored(result: "models.StoreResult") -> None:
     say(f"Stored as {result.id}." if result.created else f"Already stored as {result.id}.")
     if result.supersedes:
         say(f"It supersedes {', '.join(result.supersedes)}.")
-    _show_notice(result.notice)
+    show_notice(result.notice)
 
 
 @commands.command()
@@ -164,7 +164,7 @@ def import_patterns(
 
 def _show_imported(result: "models.ImportResult") -> None:
     say(f"Imported {result.imported:,}; {result.already_present:,} already present.")
-    _show_notice(result.notice)
+    show_notice(result.notice)
 
 
 @commands.command()
@@ -180,6 +180,6 @@ def export(file: Annotated[Path, typer.Argument(help="The JSON Lines file to wri
     )
 
 
-def _show_notice(notice: str | None) -> None:
+def show_notice(notice: str | None) -> None:
     if notice:
         say(notice, "yellow")

@@ -48,6 +48,16 @@ class Ranked:
     recency: float
     reliability: float
 
+    @classmethod
+    def of(cls, id: str, similarity: float, recency: float, reliability: float, settings: Settings) -> "Ranked":
+        """Age and confidence multiply the similarity, so they only reorder near ties."""
+        score = similarity**2 * (settings.alpha + settings.beta * recency + settings.gamma * reliability)
+        return cls(id, score, similarity, recency, reliability)
+
+
+def recency_of(updated_at: int, now: int, settings: Settings) -> float:
+    return float(0.5 ** (max(0, now - updated_at) / _DAY_MS / settings.recency_half_life_days))
+
 
 def rank(
     query: str, words: TermQuery, candidates: Sequence[Candidate], k: int, floor: Floor, settings: Settings, now: int
@@ -57,11 +67,10 @@ def rank(
     admitted = [each for each in candidates if _has_evidence(each, floor, rare)]
     scored = []
     for candidate, similarity in zip(admitted, _similarities(admitted), strict=True):
-        age_days = max(0, now - candidate.updated_at) / _DAY_MS
-        recency = 0.5 ** (age_days / settings.recency_half_life_days)
-        score = similarity**2 * (settings.alpha + settings.beta * recency + settings.gamma * candidate.confidence)
-        if score >= settings.min_score:
-            scored.append((Ranked(candidate.id, score, similarity, recency, candidate.confidence), candidate))
+        recency = recency_of(candidate.updated_at, now, settings)
+        ranked = Ranked.of(candidate.id, similarity, recency, candidate.confidence, settings)
+        if ranked.score >= settings.min_score:
+            scored.append((ranked, candidate))
     scored.sort(key=lambda pair: (-pair[0].score, -pair[1].updated_at, pair[0].id))
     return _diverse(scored[: 2 * k + 4], k, settings.delta)
 

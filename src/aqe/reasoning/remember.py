@@ -7,9 +7,10 @@ from sqlalchemy.engine import Connection
 
 from aqe.embedding.embedder import LOAD_WAIT_SECONDS
 from aqe.embedding.models import Vectors
+from aqe.reasoning.faults import fault_of
 from aqe.reasoning.prompt import split_notes
 from aqe.reasoning.statements import relate
-from aqe.storage import fulltext, memories
+from aqe.storage import fulltext, lessons, memories
 from aqe.storage.memories import DISTILLED, Memory, NewMemory
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import pattern_embeddings
@@ -76,6 +77,8 @@ def write(
             memories.delete(connection, [new.id])
             named.pop(new.id, None)
         key = memories.insert(connection, new, now)
+        if fault := fault_of(new.metadata):
+            lessons.file_under(connection, key, fault.kind)
         texts[key], embedded[key] = new.text, vector
         results.append(Stored(key, created=True))
     fulltext.add(connection, texts)

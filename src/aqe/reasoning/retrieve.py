@@ -61,7 +61,10 @@ class Retriever:
         with database.read() as connection:
             if not fulltext.totals(connection)[0]:
                 return Recall([])
-        vector = self._indexes[pattern_embeddings].embed(query, wait)
+        index = self._indexes[pattern_embeddings]
+        vector = index.embed(query, wait)
+        if vector is not None and wait:
+            index.catch_up()
         with database.read() as connection:
             words = fulltext.weigh(connection, query)
             candidates = self._search.gather(connection, words, vector, _LEAST_WIDTH + 2 * k, wanted)

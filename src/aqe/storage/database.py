@@ -14,6 +14,7 @@ from sqlalchemy.engine import Connection, Engine
 from aqe.errors import StoreError
 from aqe.storage.engines import WAIT_SECONDS, PostgresServer, SqliteFile
 from aqe.storage.schema import REVISION, VERSION_TABLE, complete_metadata
+from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.store import store_state
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ class Database:
         self.path = location if isinstance(location, Path) else None
         self.name = self._backend.name
         self.backup_folder = backup_folder
+        self.has_written = False
         self._engine: Engine | None = None
         self._opening = threading.Lock()
         # Threads queue here rather than in SQLite's busy handler, which polls.
@@ -68,22 +70,21 @@ class Database:
                     if (revision := connection.exec_driver_sql(_READ_REVISION).scalar()) != REVISION:
                         raise self._too_new(revision)
                     yield connection
+                self.has_written = True
             finally:
                 self._writing.release()
 
     def close(self) -> None:
-        with self._opening:
-            if self._engine is not None:
-                self._engine.dispose()
-                self._engine = None
+        # It takes no lock: another thread may be stuck opening a locked database, and must not hold up the exit.
+        engine, self._engine = self._engine, None
+        if engine is not None:
+            engine.dispose()
 
     def _open(self) -> Engine:
         with self._opening:
-            if self._engine is not None and self._backend.was_replaced():
-                # Writing on would put acknowledged rows into a file that has been deleted.
-                self._engine.dispose()
-                self._engine = None
-            if self._engine is None:
+            if self._backend.was_replaced():
+                self.close()  # Writing on would put acknowledged rows into a file that has been deleted.
+            if (engine := self._engine) is None:
                 engine = self._backend.open(_create_schema)
                 try:
                     self._bring_up_to_date(engine)
@@ -91,13 +92,20 @@ class Database:
                     engine.dispose()
                     raise
                 self._engine = engine
-            return self._engine
+            return engine
 
     def _bring_up_to_date(self, engine: Engine) -> None:
         with engine.connect() as connection:
             revision = connection.exec_driver_sql(_READ_REVISION).scalar_one()
-            if revision > REVISION:
+            if revision == REVISION:
+                return
+            from aqe.storage import backups, migrations
+
+            if not migrations.knows(revision):
                 raise self._too_new(revision)
+            if self.path is not None and self.backup_folder is not None:
+                backups.back_up(self, "before-migration")
+            migrations.upgrade(connection, self._backend.locked(connection, WAIT_SECONDS))
 
     def _too_new(self, revision: str | None) -> StoreError:
         return StoreError(
@@ -152,3 +160,4 @@ def _create_schema(connection: Connection) -> None:
     version.create(connection)
     connection.execute(version.insert().values(version_num=REVISION))
     renew_identity(connection)
+    write_state(connection, "created_at", now_ms())

@@ -1,5 +1,6 @@
 """Finding the rows of any table by the meaning of their text."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from sqlalchemy.engine import Connection
 
 from aqe.embedding.embedder import LOAD_WAIT_SECONDS, Embedder
 from aqe.embedding.models import Vectors
+from aqe.errors import StoreError
 from aqe.storage.database import Database, batches
+from aqe.storage.engines import WAIT_SECONDS
 from aqe.storage.redaction import redact
 from aqe.storage.schema import complete_metadata
 from aqe.storage.scopes import Condition, owner_join
@@ -82,7 +85,7 @@ class SemanticIndex:
         if query is None:
             found = self._similar_in_words(text, k, scope)
         else:
-            self.embed_waiting(at_most=_EMBED_BATCH)
+            self.catch_up()
             with self._database.read() as connection:
                 found = self.nearest(connection, query, k, scope)
         return [match for match in found if match.similarity >= min_similarity]
@@ -99,6 +102,12 @@ class SemanticIndex:
                 return [Match(ids[label], min(1.0, cosine)) for label, cosine in neighbours]
             self.search.discard([label for label, _ in neighbours if label not in ids])
 
+    def catch_up(self) -> None:
+        """Before a search: embed a batch of what is waiting, unless the store cannot be written just now."""
+        if self.has_waiting():
+            with contextlib.suppress(StoreError):
+                self.embed_waiting(at_most=_EMBED_BATCH, wait=1.0)
+
     def has_waiting(self) -> bool:
         with self._database.read() as connection:
             return connection.scalar(self._first_waiting) is not None
@@ -108,7 +117,9 @@ class SemanticIndex:
         with self._database.read() as connection:
             return connection.scalar(sa.select(sa.func.count()).select_from(self._table).where(self._is_waiting)) or 0
 
-    def embed_waiting(self, progress: Progress | None = None, at_most: int | None = None) -> int:
+    def embed_waiting(
+        self, progress: Progress | None = None, at_most: int | None = None, wait: float = WAIT_SECONDS
+    ) -> int:
         """Embed rows stored without the model, or under another. Each batch commits, so the work can resume."""
         done, total = 0, self.waiting() if progress else 0
         while at_most is None or done < at_most:
@@ -117,7 +128,7 @@ class SemanticIndex:
             if not rows:
                 break
             vectors = self._embedder.embed([joined(row[2:]) for row in rows])
-            with self._database.write() as connection:
+            with self._database.write(wait) as connection:
                 # A row that has been changed or deleted meanwhile no longer has this label.
                 labels = self._table.c.seq
                 same = set(connection.scalars(sa.select(labels).where(labels.in_([row[0] for row in rows]))))

@@ -122,3 +122,20 @@ task_trajectories = sa.Table(
     sa.Column("judge_reasons", Json),
     sa.Column("created_at", Millis, nullable=False, index=True),
 )
+
+# Lessons by the kind of fault that they cure, so that a recurrence finds its fix without the embedding model.
+lesson_faults = sa.Table(
+    "lesson_faults",
+    metadata,
+    _pattern_id("id", primary_key=True),
+    sa.Column("kind", Text, nullable=False, index=True),
+)
+
+# The failures that a coding session has seen and not yet fixed.
+open_failures = sa.Table(
+    "open_failures",
+    metadata,
+    sa.Column("session", Text, primary_key=True),
+    sa.Column("failures", Json, nullable=False),
+    sa.Column("updated_at", Millis, nullable=False, index=True),
+)
