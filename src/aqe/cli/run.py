@@ -3,11 +3,12 @@
 import contextlib
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from aqe.cli.frame import Json, open_app, perform, say, table
+from aqe.cli.frame import Json, open_app, perform, say, table, typed_path
 from aqe.errors import InputError
 
 commands = typer.Typer()
@@ -42,7 +43,10 @@ def run(
     def show(result: Any) -> None:
         say(getattr(result, "summary", None) or result.model_dump_json(indent=2))
 
-    arguments = {"type": kind, "input": read_options(context.args, fields)}
+    options = read_options(context.args, fields)
+    if "paths" in options:
+        options["paths"] = [typed_path(Path(path)) for path in options["paths"]]
+    arguments = {"type": kind, "input": options}
     if getattr(perform(fleet.run, arguments, as_json=as_json, show=show), "ok", True) is False:
         raise typer.Exit(1)
 
