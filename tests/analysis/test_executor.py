@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from aqe.errors import InputError, ProjectError
+from aqe.storage.evidence import read_history
 from tests.client import in_memory
 
 LARGE = "tests/test_cart.py::test_large_order"
@@ -48,11 +49,42 @@ def test_imported_history_orders_the_first_local_run_and_counts_once(shop, aqe, 
         '<testcase classname="tests.test_names" name="test_initials"><failure message="no"/></testcase></testsuite>',
         encoding="utf-8",
     )
+    (tmp_path / "cut.xml").write_text("<testsuite><testcase name='a'/>", encoding="utf-8")
+    assert "cut.xml is cut off" in aqe("test", "import", report, tmp_path / "cut.xml", code=2).stderr
     imported = aqe.json("test", "import", report, report)
     assert (imported["reports"], imported["alreadyImported"], imported["failed"]) == (2, 1, 2)
     shop.edit("shop/names.py", "word[0]", "word[-1]")
     result = aqe.json("test", "run", "--fail-fast", code=1)
     assert (result["tests"], result["failures"][0]["earlierFailures"]) == (1, 1)
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_failure_comes_with_the_edit_that_fixed_one_like_it(shop, committed):
+    def lookup(name, key):
+        return {
+            f"shop/{name}.py": f"def read(row):\n    return row['{key}']\n",
+            f"tests/test_{name}.py": f"from shop.{name} import read\ndef test_{name}(): assert not read({{}})\n",
+        }
+
+    (shop.commit if committed else shop.write)(lookup("users", "email"))
+    assert shop.run("test-executor")["failures"][0]["similarFailures"] == []
+    shop.edit("shop/users.py", "row['email']", "row.get('email')")
+    assert shop.run("test-executor")["ok"]
+
+    shop.write(lookup("orders", "coupon"))
+    (note,) = shop.run("test-executor")["failures"][0]["similarFailures"]
+    assert "`return row['email']` became `return row.get('email')`" in note["content"]
+
+
+def test_a_file_that_loads_again_and_a_renamed_test_leave_the_history(shop):
+    shop.run("test-executor")
+    shop.edit("tests/test_names.py", "import names", "import nothing")
+    shop.run("test-executor")
+    shop.edit("tests/test_names.py", "import nothing", "import names")
+    shop.edit("tests/test_cart.py", "test_small_order", "test_tiny")
+    shop.run("test-executor")
+    with shop.app.database.read() as connection:
+        assert set(read_history(connection, "local")) == {LARGE, INITIALS, "tests/test_cart.py::test_tiny"}
 
 
 def test_tests_that_share_state_keep_their_order(repo):

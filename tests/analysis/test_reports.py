@@ -73,6 +73,10 @@ SAVED = {
 }
 
 
+def all_cases(path):
+    return list(read_junit(path))
+
+
 def saved(folder, content):
     (folder / "report").write_bytes(content)
     return folder / "report"
@@ -89,7 +93,7 @@ def test_each_coverage_format_gives_the_same_figures_however_it_was_saved(tmp_pa
 
 @pytest.mark.parametrize("save", SAVED)
 def test_junit_is_counted_from_its_cases(tmp_path, save):
-    cases = read_junit(saved(tmp_path, SAVED[save](JUNIT)), {"tests/test_a.py"})
+    cases = list(read_junit(saved(tmp_path, SAVED[save](JUNIT)), {"tests/test_a.py"}))
     assert count_outcomes(cases) == {"tests": 5, "passed": 2, "failed": 1, "errors": 1, "skipped": 1}
     assert (cases[0].id, cases[0].seconds) == ("tests/test_a.py::TestB::test_c[x.y]", 1234.5)
     assert (cases[1].message, cases[1].seconds) == ("expected é", 0.5)
@@ -98,7 +102,7 @@ def test_junit_is_counted_from_its_cases(tmp_path, save):
 
 @pytest.mark.parametrize("name", [*COVERAGE, "junit"])
 def test_a_report_cut_off_anywhere_is_an_error(tmp_path, name):
-    read, whole = (read_junit, JUNIT.encode()) if name == "junit" else (read_coverage, COVERAGE[name].encode())
+    read, whole = (all_cases, JUNIT.encode()) if name == "junit" else (read_coverage, COVERAGE[name].encode())
     for size in range(len(whole)):
         with pytest.raises(InputError):
             read(saved(tmp_path, whole[:size]))
@@ -138,7 +142,7 @@ def test_a_damaged_report_raises_only_our_own_error(tmp_path_factory, text, star
     path = saved(tmp_path_factory.getbasetemp(), (text[:start] + insert + text[start + length :]).encode())
     try:
         if text is JUNIT:
-            assert len(read_junit(path)) <= 5
+            assert len(all_cases(path)) <= 5
         else:
             assert 0 <= read_coverage(path).lines.hit <= read_coverage(path).lines.found
     except InputError as error:

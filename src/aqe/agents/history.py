@@ -20,14 +20,15 @@ OPEN_GAPS = "open-gaps"
 # When more than this changed between two runs, no one file can be blamed for a new failure.
 MAX_BLAMED = 10
 
+_HASH_LENGTH = 12
 _MODEL = "failure-model"
 _LAST_RUN = "files-at-last-run"
 _FRAME = re.compile(r"""(?:^|[\s("'])(?:file://)?([^\s:()"']{1,300}\.(?:py|[cm]?[jt]sx?))(?::|", line )(\d+)""")
 
 
 def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]) -> dict[str, Record]:
-    """Add one run to the history and train the ordering on it. Returns the history as it was before."""
-    model, history = _model(connection, project), _history(connection, project)
+    """Add one run to the history and train the ordering on it. Returns its tests' records as they were before."""
+    model, history = _model(connection, project), _history(connection, project, [case.id for case in cases])
     trained, records = learn(model, history, cases)
     sql.write_history(connection, project, records)
     if trained != model:
@@ -39,12 +40,12 @@ def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]
     return history
 
 
-def record_local_run(connection: Connection, project: str, tree: Tree, run: SuiteRun) -> None:
+def record_local_run(connection: Connection, project: str, tree: Tree, run: SuiteRun, *, whole: bool) -> None:
     """Also learn from where new failures are: which edits came before them, and which code they passed through."""
     before = record_run(connection, project, run.cases)
     if run.interrupted:
         # With no duration on record, a slow test would use up every later budget too.
-        slow = before.get(run.interrupted, Record())
+        slow = _history(connection, project, [run.interrupted]).get(run.interrupted, Record())
         seconds = max(slow.seconds, run.seconds - sum(case.seconds for case in run.cases))
         sql.write_history(connection, project, {run.interrupted: replace(slow, seconds=seconds)})
     flaky = {test.test_id for test in sql.list_flaky_tests(connection, project)}
@@ -57,16 +58,31 @@ def record_local_run(connection: Connection, project: str, tree: Tree, run: Suit
         inside = (key for key, first, last in gaps if any(f == file_of(key) and first <= n <= last for f, n in reached))
         sql.add_tallies(connection, project, GAP_MATTERED, dict.fromkeys(inside, (1, 1)))
 
-    # Not a mapping: the store would take the hash of a file named like `token.py` for a secret.
-    listing = "\n".join(f"{content[:10]} {path}" for path, content in sorted(tree.files.items()))
-    earlier = sql.read_note(connection, project, _LAST_RUN)
-    if listing != earlier:
-        sql.write_note(connection, project, _LAST_RUN, listing)
-        changed = {row.partition(" ")[2] for row in set(listing.split("\n")) ^ set((earlier or listing).split("\n"))}
+    edited = edited_since_last_run(connection, project, tree)
+    if len(edited) <= MAX_BLAMED:
         broken = {case.file for case in new if case.id in before or case.id == case.file}
-        if 0 < len(changed) <= MAX_BLAMED:
-            blame = {f"{path}\n{test}": (1 / len(changed), 1) for path in changed for test in broken - {path}}
-            sql.add_tallies(connection, project, BROKE, blame)
+        blame = {f"{path}\n{test}": (1 / len(edited), 1) for path in edited for test in broken - {path}}
+        sql.add_tallies(connection, project, BROKE, blame)
+    if edited or sql.read_note(connection, project, _LAST_RUN) is None:
+        # Not a mapping: the store would take the hash of a file named like `token.py` for a secret.
+        listing = "\n".join(f"{content[:_HASH_LENGTH]} {path}" for path, content in tree.files.items())
+        sql.write_note(connection, project, _LAST_RUN, listing)
+
+    # A failure to load a file, or of a test since renamed, would otherwise stay the likeliest to recur.
+    seen = {case.id for case in run.cases}
+    loaded = {file_of(test) for test in seen} - seen
+    absent = sql.read_history(connection, project).keys() - seen if whole else loaded
+    sql.forget_history(connection, project, [test for test in absent if file_of(test) in loaded])
+
+
+def edited_since_last_run(connection: Connection, project: str, tree: Tree) -> dict[str, str | None]:
+    """Each file that differs, with the start of its earlier hash; None for a new one."""
+    listing = sql.read_note(connection, project, _LAST_RUN)
+    if listing is None:
+        return {}
+    earlier = {row[_HASH_LENGTH + 1 :]: row[:_HASH_LENGTH] for row in listing.split("\n") if row}
+    now = {path: content[:_HASH_LENGTH] for path, content in tree.files.items()}
+    return {path: earlier.get(path) for path in sorted(earlier | now) if earlier.get(path) != now.get(path)}
 
 
 def what_broke(tallies: Mapping[str, tuple[float, float]]) -> dict[str, dict[str, float]]:
@@ -101,5 +117,5 @@ def _model(connection: Connection, project: str) -> FailureModel:
     return FailureModel(tuple(saved["weights"]), tuple(saved["squares"])) if saved else FailureModel()
 
 
-def _history(connection: Connection, project: str) -> dict[str, Record]:
-    return {test: Record(*figures) for test, figures in sql.read_history(connection, project).items()}
+def _history(connection: Connection, project: str, tests: Sequence[str] | None = None) -> dict[str, Record]:
+    return {test: Record(*figures) for test, figures in sql.read_history(connection, project, tests).items()}

@@ -61,7 +61,7 @@ class Notebook:
         with self.task.database.write() as connection:
             sql.add_evidence(connection, self.project, "tests", self.tree.state, self.task.id, figures)
             if self.task.learning:
-                history.record_local_run(connection, self.project, self.tree, run)
+                history.record_local_run(connection, self.project, self.tree, run, whole=figures["whole"])
 
     def flaky_tests(self) -> list[sql.FlakyTest]:
         with self.task.database.read() as connection:

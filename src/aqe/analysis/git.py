@@ -82,6 +82,12 @@ def committed_files(project: Path, commit: str) -> dict[str, str]:
     return {path: details.split()[2] for details, _, path in rows}
 
 
+def read_blob(project: Path, blob: str) -> str | None:
+    """The text with this hash, if it was ever staged."""
+    found = _run(project, "cat-file", "blob", blob) if is_repository(project) else None
+    return found.stdout if found and found.code == 0 else None
+
+
 def modified_files(project: Path) -> list[str]:
     return _entries(project, "ls-files", "--modified")
 

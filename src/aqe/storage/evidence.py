@@ -16,9 +16,6 @@ from aqe.storage.schema.learning import episodes
 KEPT_EVIDENCE = 200
 """For each kind in each project."""
 
-HISTORY_DAYS = 180
-"""A test that has not run for this long was renamed or removed."""
-
 _KEY_LENGTH = 500
 _FIGURES = ("runs", "failures", "failed_last", "recent", "lasting", "seconds")
 
@@ -67,10 +64,14 @@ def read_evidence(connection: Connection, project: str, kind: str) -> list[Evide
     return [Evidence(**row._mapping) for row in connection.execute(query)]
 
 
-def read_history(connection: Connection, project: str) -> dict[str, tuple[Any, ...]]:
-    """Each test's runs, failures, whether it failed last, its two failure rates and its duration."""
+def read_history(
+    connection: Connection, project: str, test_ids: Sequence[str] | None = None
+) -> dict[str, tuple[Any, ...]]:
+    """The runs, failures, last result, two failure rates and duration of some tests, or of all."""
     query = sa.select(test_history.c.test_id, *(test_history.c[name] for name in _FIGURES))
-    return {row[0]: tuple(row[1:]) for row in connection.execute(query.where(test_history.c.project == project))}
+    query = query.where(test_history.c.project == project)
+    parts = [query] if test_ids is None else (query.where(test_history.c.test_id.in_(ids)) for ids in batches(test_ids))
+    return {row[0]: tuple(row[1:]) for part in parts for row in connection.execute(part)}
 
 
 def write_history(connection: Connection, project: str, records: Mapping[str, Any]) -> None:
@@ -81,8 +82,10 @@ def write_history(connection: Connection, project: str, records: Mapping[str, An
         for test, r in records.items()
     ]
     _replace(connection, test_history, rows)
-    forgotten = test_history.c.updated_at < now - HISTORY_DAYS * 86_400_000
-    connection.execute(test_history.delete().where(test_history.c.project == project, forgotten))
+
+
+def forget_history(connection: Connection, project: str, test_ids: Sequence[str]) -> None:
+    _delete_tests(connection, test_history, project, test_ids)
 
 
 def list_flaky_tests(connection: Connection, project: str) -> list[FlakyTest]:
@@ -98,10 +101,7 @@ def mark_flaky(connection: Connection, project: str, tests: Sequence[FlakyTest])
 
 
 def clear_flaky(connection: Connection, project: str, test_ids: Collection[str]) -> None:
-    for batch in batches([_key(test) for test in test_ids]):
-        connection.execute(
-            flaky_tests.delete().where(flaky_tests.c.project == project, flaky_tests.c.test_id.in_(batch))
-        )
+    _delete_tests(connection, flaky_tests, project, test_ids)
 
 
 def read_tallies(connection: Connection, project: str, kind: str) -> dict[str, tuple[float, float]]:
@@ -131,6 +131,11 @@ def write_note(connection: Connection, project: str, name: str, value: Any) -> N
     _replace(
         connection, project_notes, [{"project": project, "name": _key(name), "value": value, "updated_at": now_ms()}]
     )
+
+
+def _delete_tests(connection: Connection, table: sa.Table, project: str, test_ids: Collection[str]) -> None:
+    for batch in batches([_key(test) for test in test_ids]):
+        connection.execute(table.delete().where(table.c.project == project, table.c.test_id.in_(batch)))
 
 
 def _replace(connection: Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:

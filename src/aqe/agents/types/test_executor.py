@@ -5,9 +5,11 @@ from typing import Literal
 
 from aqe.agents import history
 from aqe.agents.declaration import AgentType, Outcome
+from aqe.agents.fixes import failure_text, learn_fixes
 from aqe.agents.lifecycle import Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis.impact import Impact, assess
+from aqe.analysis.ordering import Record
 from aqe.analysis.results import CaseResult, SuiteRun, count_outcomes, file_of
 from aqe.analysis.suites import Plan, Priority, find_suites, run_likeliest_first, run_suites
 from aqe.analysis.tree import PYTHON, Tree
@@ -42,6 +44,8 @@ def work(task: Task, request: ExecuteRequest) -> Outcome[Executed]:
 
     failures = _explain(book, run.failures[:MAX_FAILURES])
     book = book.after_running()
+    if task.learning and task.settings.reasoning_enabled:
+        learn_fixes(book, run, suites[0].framework)
     book.record_tests(run, whole=not plan.paths and (impact is None or impact.everything is not None))
     counts, status = count_outcomes(run.cases), _status(run)
     selection = _selection(tree, impact) if impact else None
@@ -85,12 +89,12 @@ def _explain(book: Notebook, cases: list[CaseResult]) -> list[Failure]:
         return []
     flaky = {test.test_id: test.cause for test in book.flaky_tests()}
     with book.task.database.read() as connection:
-        earlier = {test: figures[1] for test, figures in read_history(connection, book.project).items()}
+        earlier = read_history(connection, book.project, [case.id for case in cases])
     failures = []
     for number, case in enumerate(cases):
         frames, in_depth = history.frames(book.tree, case), number < EXPLAINED_FAILURES
         recall = in_depth and book.task.learning
-        similar = book.task.bank.past_failures(f"{case.details}\n{case.message}", k=2) if recall else []
+        similar = book.task.bank.past_failures(failure_text(case), k=2) if recall else []
         failures.append(
             Failure(
                 id=case.id[:500],
@@ -101,7 +105,7 @@ def _explain(book: Notebook, cases: list[CaseResult]) -> list[Failure]:
                 trace=_trace(case) if in_depth else None,
                 raised_at=":".join(map(str, frames[0])) if frames else None,
                 flaky=flaky.get(case.id),
-                earlier_failures=earlier.get(case.id, 0),
+                earlier_failures=Record(*earlier.get(case.id, ())).failures,
                 similar_failures=[Note(id=m.id, title=m.title, content=m.content[:800]) for m in similar],
             )
         )

@@ -13,18 +13,16 @@ _OUTCOMES: dict[str, Outcome] = {"failure": "failed", "error": "error", "skipped
 _RETRIES = ("flakyFailure", "flakyError")
 
 
-def read_junit(path: Path, files: Collection[str] = ()) -> list[CaseResult]:
-    """Every case of a report. A test in one of the project's `files` gets the id that a local run gives it."""
+def read_junit(path: Path, files: Collection[str] = ()) -> Iterator[CaseResult]:
+    """Each case of a report. A test in one of the project's `files` gets the id that a local run gives it."""
     with open_report(path) as text:
         events = xml_events(text)
         _, root, _ = next(events)
         if root not in ("testsuites", "testsuite"):
             raise InputError(f"{path.name} is not JUnit XML: its root is <{root}>.", "Give a JUnit test report.")
-        return [
-            _read_case(attributes, events, files)
-            for kind, tag, attributes in events
-            if kind == "start" and tag == "testcase"
-        ]
+        for kind, tag, attributes in events:
+            if kind == "start" and tag == "testcase":
+                yield _read_case(attributes, events, files)
 
 
 def _read_case(case: dict[str, str], events: Iterator[Event], files: Collection[str]) -> CaseResult:
