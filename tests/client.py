@@ -43,10 +43,10 @@ async def in_memory(app, **options):
 
 
 @contextlib.asynccontextmanager
-async def over_stdio(project, mode="legacy", **env):
+async def over_stdio(project, mode="legacy", command=AQE, **env):
     """Start `aqe serve` as an IDE would. Claude Code uses the handshake there, which the SDK calls legacy."""
     environ = {**os.environ, "AQE_PROJECT_DIR": str(project), **env}
-    server = StdioServerParameters(command=AQE[0], args=[*AQE[1:], "serve"], env=environ, cwd=project)
+    server = StdioServerParameters(command=command[0], args=[*command[1:], "serve"], env=environ, cwd=project)
     async with Client(server, mode=mode) as client:
         yield Mcp(client)
 

@@ -16,6 +16,12 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+def pytest_runtest_setup(item):
+    for marker, variable in (("clients", "AQE_TEST_CLIENTS"), ("packaging", "AQE_TEST_PACKAGING")):
+        if item.get_closest_marker(marker) and not os.environ.get(variable):
+            pytest.skip(f"{variable} is not set; .ci/run sets it")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -127,7 +127,7 @@ async def test_progress_only_rises(project):
         seen.append(done)
 
     async with over_stdio(project) as mcp:
-        arguments = {"type": "flaky-test-hunter"}
+        arguments = {"type": "flaky-test-hunter", "input": {"runs": 4}}
         assert not (await mcp.client.call_tool("task_run", arguments, progress_callback=note)).is_error
     assert len(seen) > 1 and seen == sorted(set(seen))
 

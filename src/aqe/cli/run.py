@@ -87,4 +87,5 @@ def _option(name: str) -> str:
 def _value(field: Mapping[str, Any]) -> str:
     if "enum" in field:
         return "|".join(map(str, field["enum"]))
-    return {"boolean": "", "array": "one or more", "object": "JSON"}.get(field.get("type", ""), field.get("type", ""))
+    kind: str = field.get("type", "string")
+    return {"boolean": "", "array": "one or more", "object": "JSON"}.get(kind, kind)

@@ -86,7 +86,7 @@ def _past_gap(bare: str, position: int) -> int:
 
 def _blanked(text: str) -> str:
     """Strict JSON in which everything is at the same offset as in `text`."""
-    return _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text.replace("\ufeff", " ")))
+    return _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, re.sub("^\ufeff", " ", text)))
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -8,24 +8,17 @@ import sys
 import sysconfig
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from aqe.errors import InputError
-from aqe.integrations import hooks, jsonc
+from aqe.integrations import Client, hooks, jsonc
 from aqe.settings import Settings
 
 SERVER = "agentic_qe"
 HOOKS_FILE = ".claude/settings.json"
 LARGEST_FILE = 2**20
-
-
-class Client(StrEnum):
-    CLAUDE = "claude"
-    VSCODE = "vscode"
-    CURSOR = "cursor"
 
 
 SERVER_FILES = {

@@ -10,7 +10,7 @@ Names = Annotated[list[Name], Field(max_length=100)]
 
 
 class LearningOptions(Request):
-    learning_rate: float = Field(0.1, gt=0, le=1)
+    learning_rate: float = Field(default=0.1, gt=0, le=1)
     discount_factor: Fraction = 0.95
     exploration_rate: Fraction = 0.3
 

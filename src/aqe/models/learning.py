@@ -2,22 +2,23 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from aqe.models import Fraction, Name, Request, Result
 from aqe.models.fleet import Names
 
 Feature = bool | float | Annotated[str, Field(max_length=1000)] | Names | None
+AnObject = WithJsonSchema({"type": "object"})
 AGENT_HELP = "A spawn's id, a type, or any name of your own."
 
 
 class State(Request):
     task_complexity: Fraction | None = None
     required_capabilities: Names = Field(default_factory=list)
-    context_features: dict[Name, Feature] = Field(default_factory=dict, max_length=50)
-    previous_attempts: int | None = Field(None, ge=0)
+    context_features: Annotated[dict[Name, Feature], AnObject] = Field(default_factory=dict, max_length=50)
+    previous_attempts: int | None = Field(default=None, ge=0)
     available_resources: Fraction | None = None
-    time_constraint: float | None = Field(None, ge=0)
+    time_constraint: float | None = Field(default=None, ge=0)
 
     def features(self) -> dict[str, object]:
         def fifth(fraction: float | None) -> float | None:
@@ -37,7 +38,7 @@ class RecommendRequest(Request):
     agent: Name = Field(description=AGENT_HELP)
     state: State
     strategies: Names = Field(default_factory=list, description="The choices; else all that were recorded.")
-    explore: bool = Field(False, description="May pick a less tried one, to learn about it.")
+    explore: bool = Field(default=False, description="May pick a less tried one, to learn about it.")
     seed: int | None = None
 
 
@@ -60,7 +61,7 @@ class Recommendation(Result):
 
 class TaskOutcome(Request):
     success: bool
-    execution_time_ms: float | None = Field(None, ge=0)
+    execution_time_ms: float | None = Field(default=None, ge=0)
     coverage: Fraction | None = None
     errors: Annotated[int, Field(ge=0, le=10**9)] | Annotated[list[str], Field(max_length=1000)] = 0
     rating: Fraction | None = None
@@ -71,7 +72,7 @@ class RecordRequest(Request):
     state: State
     action: Name = Field(description="The strategy that was used.")
     outcome: TaskOutcome
-    next_state: State | None = Field(None, description="Only if the task goes on from there.")
+    next_state: Annotated[State | None, AnObject] = Field(default=None, description="Like state, if the task goes on.")
 
 
 class Recorded(Result):
@@ -157,7 +158,7 @@ class Status(Result):
 
 class PolicyRequest(Request):
     agent: Name
-    limit: int = Field(12, ge=1, le=1000)
+    limit: int = Field(default=12, ge=1, le=1000)
 
 
 class ActionValue(Result):

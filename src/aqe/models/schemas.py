@@ -32,6 +32,8 @@ def _simplify(schema: Schema, definitions: Schema, *, result: bool, depth: int =
         del schema["$ref"]
     unsaid = _UNSAID_IN_RESULTS if result else _UNSAID
     simple = {key: value for key, value in schema.items() if key not in unsaid and value not in (None, [], {})}
+    if simple.get("default") in (False, ""):
+        del simple["default"]
     if isinstance(simple.get("additionalProperties"), dict):
         simple["additionalProperties"] = _simplify(simple["additionalProperties"], definitions, result=result, depth=0)
     if "items" in simple:

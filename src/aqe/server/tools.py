@@ -43,9 +43,10 @@ WARM_UP_DELAY_SECONDS = 0.5
 
 
 def as_tool(operation: Operation[Any, Any]) -> types.Tool:
-    hints: dict[str, bool] = {"read_only_hint": operation.read_only}
-    if not operation.read_only:
-        hints |= {"destructive_hint": operation.destructive, "idempotent_hint": operation.idempotent}
+    # A hint that is left out means its default: not read-only, destructive, not idempotent.
+    hints = {"read_only_hint": True} if operation.read_only else {"destructive_hint": operation.destructive}
+    if operation.idempotent and not operation.read_only:
+        hints["idempotent_hint"] = True
     return types.Tool(
         name=operation.name,
         description=operation.description,

@@ -137,10 +137,10 @@ def add_experiences(connection: Connection, rows: Sequence[Mapping[str, Any]]) -
         connection.execute(_ADD_EXPERIENCE, rows)
 
 
-def steps_after(connection: Connection, agent: str, number: int, *, chained: bool = False) -> Sequence[Row[Any]]:
+def steps_after(connection: Connection, agent: str, number: int, *, chained: bool = False) -> list[tuple[Any, ...]]:
     """State, action, reward and next state of each later experience; with `chained`, those that have a next state."""
     query = _CHAINED_STEPS if chained else _STEPS.order_by(experiences.c.number)
-    return connection.execute(query, {"agent": agent, "after": number}).all()
+    return [tuple(row) for row in connection.execute(query, {"agent": agent, "after": number})]
 
 
 def prune_experiences(connection: Connection, agent: str, up_to: int) -> None:
