@@ -24,7 +24,8 @@ _CHECKS = re.compile(
     re.IGNORECASE,
 )
 _DENIED = re.compile(
-    r"\b(?:no|0|zero|without)(?: more| longer| new)? (?:\w+ )?(?:errors?|fail\w*|exceptions?|crash\w*|time[sd]? ?outs?)\b"
+    r"\b(?:no|0|zero|without)(?: more| longer| new)? (?:\w+ )?"
+    r"(?:errors?|fail\w*|exceptions?|crash\w*|time[sd]? ?outs?)\b"
     r"|\b\w*(?:error|failure|exception|crash)s? (?:is |are |was )?(?:gone|resolved|fixed|handling)\b",
     re.IGNORECASE,
 )

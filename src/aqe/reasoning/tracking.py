@@ -25,7 +25,8 @@ _NARROWS = re.compile(r"(?:^| )(-k|-m|-t|--testNamePattern|--deselect|--ignore\S
 _STOPS_EARLY = re.compile(r" (?:-[a-z]*x[a-z]*|--maxfail\S*|--bail\S*|--exitfirst)(?= |$)")
 _VALUED_OPTION = re.compile(r" (?:-[pnWco]|--(?:tb|maxfail|config|reporter|cov|timeout|rootdir)) [^-\s]\S*")
 _MISSING_NAME = re.compile(
-    r"(?:name|attribute|named|module) ['\"](?:[\w./]*[./])?(\w+)['\"]|(\w+)\)? is not (?:a function|defined|a constructor)"
+    r"(?:name|attribute|named|module) ['\"](?:[\w./]*[./])?(\w+)['\"]"
+    r"|(\w+)\)? is not (?:a function|defined|a constructor)"
 )
 
 
@@ -133,7 +134,7 @@ def cures(over: Sequence[OpenFailure]) -> list[Cure]:
 
 
 def _bearing_on(fault: Fault, changes: Sequence[Change], *, only_named: bool) -> tuple[Change, ...]:
-    """The changes that may have mattered. When several faults ended at once, only those in files that this one names."""
+    """The changes that may have mattered. When several faults ended at once, those in files that this one names."""
     changes = [change for change in changes if change.size and not change.file.endswith((".md", ".rst"))]
     place = f"{fault.test} {fault.trace} {fault.message}"
     named = [change for change in changes if change.file and PurePath(change.file).name.partition(".")[0] in place]

@@ -40,8 +40,7 @@ def weighted_terms(text: str) -> list[str]:
 def add(connection: Connection, texts: Mapping[str, str]) -> None:
     """Index the texts of new patterns, by id."""
     if texts:
-        # The column would redact the joined terms in any case, and the counts must agree with what it keeps.
-        rows = [{"id": key, "terms": redact(" ".join(weighted_terms(text)))} for key, text in texts.items()]
+        rows = [{"id": key, "terms": _as_stored(text)} for key, text in texts.items()]
         connection.execute(pattern_terms.insert(), rows)
         _count(connection, [row["terms"] for row in rows], +1)
 
@@ -51,6 +50,18 @@ def remove(connection: Connection, ids: Sequence[str]) -> None:
         deletion = pattern_terms.delete().where(pattern_terms.c.id.in_(batch)).returning(pattern_terms.c.terms)
         if removed := connection.scalars(deletion).all():
             _count(connection, removed, -1)
+
+
+def outdated(connection: Connection, texts: Mapping[str, str]) -> list[str]:
+    """The ids whose indexed terms are missing, or are not those of their text."""
+    rows = connection.execute(sa.select(pattern_terms).where(pattern_terms.c.id.in_(texts)))
+    indexed = {row.id: row.terms for row in rows}
+    return [key for key, text in texts.items() if indexed.get(key) != _as_stored(text)]
+
+
+def _as_stored(text: str) -> str:
+    # The column would redact the joined terms in any case, and the counts must agree with what it keeps.
+    return redact(" ".join(weighted_terms(text)))
 
 
 def _count(connection: Connection, documents: Sequence[str], sign: int) -> None:

@@ -11,3 +11,11 @@ store_state = sa.Table(
     sa.Column("name", Text, primary_key=True),
     sa.Column("value", Json, nullable=False),
 )
+
+# A digest of each row taken from another tool's database, so that importing it again doubles nothing.
+imported_rows = sa.Table(
+    "imported_rows",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)

@@ -100,6 +100,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project", "test_id", name="pk_flaky_tests"),
     )
     op.create_table(
+        "imported_rows",
+        sa.Column("digest", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_imported_rows"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "input_names", sa.Column("name", TEXT, nullable=False), sa.PrimaryKeyConstraint("name", name="pk_input_names")
+    )
+    op.create_table(
         "learners",
         sa.Column("agent_id", TEXT, nullable=False),
         sa.Column("tasks", sa.BigInteger(), nullable=False),
@@ -137,6 +146,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_learning_metrics"),
     )
     op.create_index("ix_learning_metrics_agent_id", "learning_metrics", ["agent_id"])
+    op.create_table(
+        "module_cases",
+        sa.Column("project", TEXT, nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("cases", sa.Text(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "source", name="pk_module_cases"),
+    )
     op.create_table(
         "open_failures",
         sa.Column("session", TEXT, nullable=False),
@@ -262,6 +279,31 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_episode_embeddings_model", "episode_embeddings", ["model"])
+    op.create_table(
+        "input_name_embeddings",
+        sa.Column("seq", SERIAL, nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("model", TEXT, nullable=False),
+        sa.Column("dims", sa.Integer(), nullable=False),
+        sa.Column("vector", Vector(), nullable=True),
+        sa.ForeignKeyConstraint(["id"], ["input_names.name"], name="fk_input_name_embeddings_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("seq", name="pk_input_name_embeddings"),
+        sa.UniqueConstraint("id", name="uq_input_name_embeddings_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_input_name_embeddings_model", "input_name_embeddings", ["model"])
+    op.create_table(
+        "learned_values",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("uses", sa.Integer(), nullable=False),
+        sa.Column("wins", sa.Integer(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["name"], ["input_names.name"], name="fk_learned_values_name", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_learned_values"),
+    )
+    op.create_index("ix_learned_values_name", "learned_values", ["name"])
     op.create_table(
         "lesson_faults",
         sa.Column("id", TEXT, nullable=False),
