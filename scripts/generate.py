@@ -88,8 +88,8 @@ def fields(schema: Schema) -> str:
 def command_reference() -> Iterator[str]:
     yield f"# Commands\n\n{NOTICE}\n"
     yield "A command exits 0 on success, 1 when a check fails, and 2 when it cannot do its work, as on bad input."
-    yield "Paths are relative to the working folder. `aqe run TYPE` takes the [type's input](tools.md#inputs-of-task_run)"
-    yield "as options: `budgetSeconds` is `--budget-seconds`.\n"
+    yield "Paths are relative to the working folder. `aqe run TYPE` takes the"
+    yield "[type's input](tools.md#inputs-of-task_run) as options: `budgetSeconds` is `--budget-seconds`.\n"
     yield from help_pages(typer.main.get_command(cli.build()), "aqe")
 
 

@@ -37,14 +37,17 @@ def test_arguments_are_checked_and_paths_are_accepted(project):
             qe.retrieve("money", 3)
 
 
+async def record_ten(qe):
+    await asyncio.gather(*(qe.record_outcome("me", {}, "a", {"success": True}) for _ in range(10)))
+
+
 async def test_listeners_hear_learning_until_they_are_removed(project):
     heard = []
     async with AsyncAgenticQE(project) as qe:
         stop = qe.on("learning:training", heard.append)
-        for _ in range(2):
-            await asyncio.gather(*(qe.record_outcome("me", {}, "a", {"success": True}) for _ in range(10)))
-            if stop:
-                stop = stop()
+        await record_ten(qe)
+        stop()
+        await record_ten(qe)
     assert [event.data["experiences"] for event in heard] == [10]
 
 

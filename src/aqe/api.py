@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from aqe import models
 from aqe.app import App
-from aqe.handlers import analysis, fleet, hooks, learning, memory, overview, reasoning
+from aqe.handlers import analysis, database, fleet, generation, hooks, learning, memory, overview, reasoning
 from aqe.handlers.operation import Operation
 from aqe.handlers.reasoning import Work
 from aqe.learning.events import EventName, Listener
@@ -22,6 +22,8 @@ from aqe.models import fleet as fleet_models
 from aqe.models import learning as learning_models
 from aqe.models import memory as memory_models
 from aqe.models import reasoning as reasoning_models
+from aqe.models.database import NoArguments, OptionalFile
+from aqe.models.generation import GenerateRequest
 from aqe.models.hooks import HookEvent
 from aqe.models.memory import RecalledMemory
 from aqe.models.reasoning import TaskResult
@@ -103,6 +105,7 @@ class AgenticQE(_Client):
     run_agent = _method(fleet_models.TaskRequest, fleet.run)
     project_overview = _method(models.Request, overview.overview)
 
+    generate_tests = _method(GenerateRequest, generation.generate)
     execute_tests = _method(analysis_models.ExecuteRequest, analysis.execute)
     import_test_history = _method(analysis_models.ImportRequest, analysis.import_history)
     analyze_coverage = _method(analysis_models.CoverageRequest, analysis.analyze_coverage)
@@ -131,6 +134,13 @@ class AgenticQE(_Client):
     record_task = _method(reasoning_models.RecordRequest, reasoning.record)
     bank_status = _method(reasoning_models.StatusRequest, reasoning.status)
     hook_event = _method(HookEvent, hooks.hook_event)
+
+    check_database = _method(NoArguments, database.check)
+    back_up = _method(OptionalFile, database.backup)
+    list_backups = _method(NoArguments, database.list_backups)
+    restore = _method(OptionalFile, database.restore)
+    rebuild_index = _method(NoArguments, database.rebuild_index)
+    import_database = _method(memory_models.FileRequest, database.import_database)
 
     def run_task(
         self,
@@ -163,6 +173,7 @@ class AsyncAgenticQE(_Client):
     run_agent = _coroutine(AgenticQE.run_agent)
     project_overview = _coroutine(AgenticQE.project_overview)
 
+    generate_tests = _coroutine(AgenticQE.generate_tests)
     execute_tests = _coroutine(AgenticQE.execute_tests)
     import_test_history = _coroutine(AgenticQE.import_test_history)
     analyze_coverage = _coroutine(AgenticQE.analyze_coverage)
@@ -191,6 +202,13 @@ class AsyncAgenticQE(_Client):
     record_task = _coroutine(AgenticQE.record_task)
     bank_status = _coroutine(AgenticQE.bank_status)
     hook_event = _coroutine(AgenticQE.hook_event)
+
+    check_database = _coroutine(AgenticQE.check_database)
+    back_up = _coroutine(AgenticQE.back_up)
+    list_backups = _coroutine(AgenticQE.list_backups)
+    restore = _coroutine(AgenticQE.restore)
+    rebuild_index = _coroutine(AgenticQE.rebuild_index)
+    import_database = _coroutine(AgenticQE.import_database)
 
     async def run_task(
         self,

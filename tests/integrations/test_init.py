@@ -11,7 +11,7 @@ from tests.files import write
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./audit.sh"}]}
 THEIRS = {
     ".mcp.json": json.dumps({"mcpServers": {"docs": {"url": "http://localhost:1/a//b"}}}, indent=4),
-    ".vscode/mcp.json": '\ufeff{\r\n\t// Ours\r\n\t"servers": {\r\n\t\t"db": {"command": "db"}, // keep\r\n\t},\r\n}\r\n',
+    ".vscode/mcp.json": '\ufeff{\r\n\t// A\r\n\t"servers": {\r\n\t\t"db": {"command": "db"}, // b\r\n\t},\r\n}\r\n',
     ".claude/settings.json": json.dumps({"model": "opus", "hooks": {"PostToolUse": [THEIR_HOOK]}}, indent=2) + "\n",
     ".claude/agents/qe-debugger.md": "My own debugger.",
 }

@@ -64,6 +64,7 @@ class Task:
         self.choices: list[tuple[str, str]] = []
         self._services = services
         self._kind = kind
+        self._spawn = spawn
 
     @property
     def database(self) -> Database:
@@ -108,8 +109,8 @@ class Task:
         return strategy
 
     def run(self, kind: AgentType[RequestT, ResultT], request: RequestT) -> ResultT:
-        """Have another agent do a part of this task. It learns from that part as from a task of its own."""
-        helper = Agent(kind.name, kind.name, kind.name, learning=self.learning)
+        """Have an agent do a part of this task. It learns from that part as from a task of its own."""
+        helper = self._spawn if kind is self._kind else Agent(kind.name, kind.name, kind.name, learning=self.learning)
         return run_task(self._services, kind, helper, request, self.control.quiet())
 
 

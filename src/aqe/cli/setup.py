@@ -79,7 +79,10 @@ def _import(app: "App", source: Path) -> dict[str, Any]:
 
 @commands.command()
 def doctor(as_json: Json = False) -> None:
-    """Check the interpreter, runners, model, database and clients. Exits 1 on a fault."""
+    """Check the installation.
+
+    It checks the interpreter, runners, model, database and clients, and exits 1 on a fault.
+    """
     from aqe.integrations.doctor import diagnose
 
     with open_app() as app:

@@ -76,7 +76,8 @@ class Table:
         return cell
 
     def replay(self, step: Step) -> None:
-        self._update(step, replayed=True)
+        if step.action in self.cells[step.state]:  # An imported experience may have come without its Q-value.
+            self._update(step, replayed=True)
 
     def correct(self, step: Step, reward: float) -> None:
         """Make it as if a step that was learned from had earned another reward."""

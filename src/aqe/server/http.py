@@ -1,6 +1,5 @@
 """Serving many clients over Streamable HTTP."""
 
-import sys
 from collections.abc import Sequence
 
 from mcp.server.transport_security import TransportSecuritySettings
@@ -47,6 +46,6 @@ def http_app(app: App, host: str, allowed_hosts: Sequence[str] = ()) -> ASGIApp:
 def serve_http(app: App, host: str, port: int, allowed_hosts: Sequence[str] = ()) -> None:
     guarded = http_app(app, host, allowed_hosts)
     listener, url = web.listen(host, port)
-    print(f"Serving MCP at {url}/mcp", file=sys.stderr, flush=True)
+    print(f"Serving MCP at {url}/mcp", flush=True)
     warm_up_soon(app)
     web.serve(guarded, listener)

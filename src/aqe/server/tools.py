@@ -129,7 +129,18 @@ def build_server(app: App) -> Server[Any]:
         get_tool_input_schema=tools.schema_of,
         on_list_tools=tools.list,
         on_call_tool=tools.call,
+        on_list_resources=_no_resources,
+        on_list_prompts=_no_prompts,
     )
+
+
+# Some clients ask for these whatever the server declares, and show "method not found" as a failure.
+async def _no_resources(context: object, params: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(resources=[])
+
+
+async def _no_prompts(context: object, params: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[])
 
 
 def warm_up_soon(app: App) -> threading.Timer:
