@@ -20,6 +20,7 @@ class Archive:
         self.alive = [mutant for mutant in range(len(subject.mutants)) if mutant not in self.given_kills]
         self.features: set[int] = set()  # hit by any case, even one that cannot be a test
         self.clean_features: set[int] = set()  # hit by one that can
+        self.aimed_at: set[int] = set()  # reached by the last step of one that can
         self.trials: list[Trial] = []
         self.best: dict[int, Trial] = {}
         self.killers: dict[int, Trial] = {}
@@ -42,6 +43,7 @@ class Archive:
         if not trial.writable:
             return 0
         self.clean_features |= trial.run.hits
+        self.aimed_at |= trial.own_places
         for place in trial.places:
             if place not in self.best or trial.cost < self.best[place].cost:
                 self.best[place] = trial

@@ -31,7 +31,9 @@ def _evident(trial: Trial) -> list[Fact]:
         if fact.new:
             by_root.setdefault(fact.root, []).append(fact)
     if trial.run.error:
-        return [fact for fact in by_root.get("error", ()) if str(fact.subject.label).endswith(".code")]
+        codes = [fact for fact in by_root.get("error", ()) if str(fact.subject.label).endswith(".code")]
+        cleaning_up = [fact for fact in trial.facts if fact.relation == "called_with" and len(fact.expected.parts) == 1]
+        return codes + [fact for fact in cleaning_up if "return_value" not in _path(fact)][-1:]
     result = _telling(by_root.pop(RESULT, []))
     returns_nothing = all(fact.expected == NONE and fact.subject.kind == "local" for fact in result)
     answered = tuple(node.label.partition("return_value")[0] for node in walk(trial.case) if node.kind == "stub")
@@ -40,7 +42,9 @@ def _evident(trial: Trial) -> list[Fact]:
         if root not in ONLY_IF_NEEDED:
             calls = [fact for fact in facts if fact.relation == "called_with" or "call_" in str(fact.subject.label)]
             # A call whose answer the code goes on to use is a query; the result already speaks for it.
-            commands = [fact for fact in calls if returns_nothing or _path(fact) not in answered]
+            commands = [
+                fact for fact in calls if _path(fact) not in answered and "return_value" not in _path(fact)
+            ] or (calls if returns_nothing else [])
             effects += commands if calls else _telling(facts)
     return (effects[:MOST_EFFECTS] if returns_nothing and effects else result + effects[:MOST_EFFECTS]) or trial.facts[
         :1

@@ -99,12 +99,12 @@ class Suspicions:
     def _is_fault(self, case: Node, run: Run) -> bool:
         error, act = run.error, act_of(case)
         target, slots = self._subject.target_of(act), slots_of(case, self._subject)
-        strays = misfit(slots, self._subject)
+        strays = misfit(slots, self._subject, run.improvised)
         if error is None or target is None or strays >= 1 or is_expected(error, target, strays):
             return False
         if error.name in ALWAYS_A_FAULT:
             return not strays
-        if strays or "Double" in error.message or not self._is_ordinary(slots, act):
+        if strays or error.origin != "own" or not self._is_ordinary(slots, act):
             return False
         return not _is_callers_mistake(error, target, slots)
 
@@ -182,11 +182,18 @@ def _is_callers_mistake(error: Failure, target: Target, slots: list[Slot]) -> bo
         chosen = any(repr(node.label).lower() == error.message.lower() for node in given if not node.parts)
         return chosen or any(node.kind in ("dict", "mock") for node in given)
     if error.name == "IndexError":
-        return any(re.search("ind(ex|ices)|idx|pos|^[ijk]$", slot.name) and slot.node.kind == "int" for slot in slots)
+        return "Replacement index" in error.message or any(
+            re.search("ind(ex|ices)|idx|pos|^[ijk]$", slot.name) and slot.node.kind == "int" for slot in slots
+        )
     if error.name in ("AttributeError", "TypeError"):
-        guessed = [slot.node.kind for slot in slots if slot.shape.guessed and len(slot.path) > 2]
-        names = {"none": "NoneType"}
-        return any(f"'{names.get(kind, kind)}'" in error.message for kind in guessed) or "format" in error.message
+        # Nearly all of these come from an ill-suited argument. A None that the caller did not pass is the code's own.
+        passed = any(slot.node.kind == "none" and (slot.shape.guessed or slot.name == "content") for slot in slots)
+        mocked = any(node.kind == "mock" for node in given) and not any(node.kind == "none" for node in given)
+        if re.search("NoneType|undefined|null", error.message):
+            return passed or mocked
+        return any(node.kind not in ("str", "int", "float", "bool") for node in given[1:]) or any(
+            s.shape.guessed for s in slots[1:]
+        )
     return False
 
 

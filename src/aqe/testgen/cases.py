@@ -123,6 +123,7 @@ def size(node: Node) -> float:
         odd = sum(not (character.isascii() and character.isprintable()) for character in node.label)
         return 1 + len(node.label) / 8 + odd / 2
     if node.kind in NUMBERS:
-        return 1 + len(str(node.label)) / 8 + (node.kind == "float") / 4
+        is_year = 1990 < node.label < 2040
+        return 1 if is_year else 1 + len(str(node.label)) / 8 + (node.kind == "float") / 4
     own = {"step": 2.0, "mock": 4.0, "patch": 2.0, "arg": 0.2, "pair": 0.0, "file": 3.0}.get(node.kind, 1.0)
     return own + sum(map(size, node.parts))

@@ -1,6 +1,7 @@
 """One generation, from a source file to a verified test file."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from aqe.runner.control import Control
 from aqe.testgen import bugs, lessons, report, testfile
 from aqe.testgen.archive import Archive
 from aqe.testgen.bugs import SuspectedBug
-from aqe.testgen.cases import Node, case_of, from_json, holding
+from aqe.testgen.cases import Node, case_of, from_json, holding, walk
 from aqe.testgen.knowledge import Knowledge, Lessons, Question
 from aqe.testgen.lab import Lab
 from aqe.testgen.language import Language, Verdict
@@ -24,7 +25,8 @@ from aqe.testgen.selection import Selection
 from aqe.testgen.trials import Trial
 from aqe.testgen.workers import Message
 
-SEARCH_SHARE = 0.8  # of the time; the rest is for shrinking
+# Of the time: the search, and all the work before verifying. Shrinking seldom needs the rest.
+SEARCH_SHARE, WHOLE_SHARE, LEAST_EXTRA = 0.85, 1.1, 1.0
 SURVEY_SECONDS, VERIFYING_ROUNDS, MOST_EXAMPLES = 20.0, 4, 400
 
 
@@ -109,7 +111,9 @@ def generate(order: Order, recall: Callable[[Question], Knowledge], control: Con
 def budgets(order: Order) -> tuple[Budget, Budget]:
     """For the search, and for the whole."""
     now, seconds = time.monotonic(), order.seconds or math.inf
-    return Budget(now + SEARCH_SHARE * seconds, order.executions or math.inf), Budget(now + seconds)
+    return Budget(now + SEARCH_SHARE * seconds, order.executions or math.inf), Budget(
+        now + WHOLE_SHARE * seconds + LEAST_EXTRA
+    )
 
 
 def explore(
@@ -126,8 +130,10 @@ def explore(
     found = lab.worker.ask_once("examples", 30, files=files, candidates=list(order.candidates))
     suspected = bugs.disagreements(lab, found.get("disagreements", ()))
     search.seed([case for case in knowledge.cases if lab.subject.knows(case)], "earlier cases")
-    search.seed(_cases(found.get("documented", ())), "documented", keep_all=True)
-    written = sorted(_cases(found.get("elsewhere", ())), key=lambda case: lab.subject.target_of(case.parts[-1]) is None)
+    search.seed(_public(_cases(found.get("documented", ()))), "documented", keep_all=True)
+    written = sorted(
+        _public(_cases(found.get("elsewhere", ()))), key=lambda case: lab.subject.target_of(case.parts[-1]) is None
+    )
     search.seed(written[: int(min(MOST_EXAMPLES, (order.executions or math.inf) / 4))], "project")
     unread = [{"cases": [], "problem": f"Reading it {found.get('stopped')}."}] * len(order.candidates)
     outcomes = [_try_candidate(lab, search, candidate) for candidate in found.get("candidates", unread)]
@@ -138,6 +144,16 @@ def explore(
 
 def _cases(found: Sequence[Sequence[Message]]) -> list[Node]:
     return [case_of(holding("step", number, from_json(node)) for number, node in steps) for steps in found]
+
+
+def _public(cases: list[Node]) -> list[Node]:
+    """Private functions are tested through public ones, whatever an example does."""
+    private = re.compile(r"[:.]_(?!_)")
+    return [
+        case
+        for case in cases
+        if not any(n.kind in ("ref", "form", "do") and private.search(n.label) for n in walk(case))
+    ]
 
 
 def _try_candidate(lab: Lab, search: Search, candidate: Message) -> CandidateOutcome:

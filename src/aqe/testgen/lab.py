@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
 from aqe.runner.control import Control
@@ -49,10 +50,15 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         seconds: float = math.inf,
         mixed: bool = True,
         patience: int = 1,
+        demand: Iterable[int] | None = None,
     ) -> list[Run | None]:
-        """None stands for a case that was passed over: for lack of time, or after its like hung (unless `mixed`)."""
+        """None stands for a case that was passed over: for lack of time, or after its like hung (unless `mixed`).
+
+        With a `demand`, a case must reach those places and expose every mutant, so the worker stops at a miss.
+        """
         programs = [self.language.program(self.script(case, None if mutants else ())) for case in cases]
         options = {"mutants": list(mutants), "seconds": min(seconds, 1e6), "mixed": mixed, "patience": patience}
+        options["demand"] = None if demand is None else list(demand)
         runs = [
             None if "passed_over" in reply else Run.read(reply) for reply in self.worker.ask("run", programs, **options)
         ]
@@ -73,7 +79,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         return [self._trial(*three) for three in zip(cases, replies, twin_replies(), strict=True)]
 
     def judge(self, trial: Trial, mutants: Iterable[int]) -> list[int]:
-        """Try the trial's assertions on the mutants that it reaches and has not met. Returns all of them that it kills."""
+        """Try the trial's assertions on the mutants that it reaches, once each. Returns those that it kills."""
         mutants = list(mutants)
         fresh = [m for m in mutants if m not in trial.judged and self.subject.mutants[m] in trial.run.hits]
         if fresh and trial.writable:
@@ -84,6 +90,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
                 "warning": run.warning,
                 "finished": len(run.types),
                 "fuel": run.fuel,
+                "seconds": run.seconds,
             }
             self._judge(trial, program, fresh)
         return [mutant for mutant in mutants if mutant in trial.kills]
@@ -101,7 +108,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
     def _trial(self, case: Node, reply: Message, twin_reply: Message) -> Trial:
         run, twin = Run.read(reply), Run.read(twin_reply)
         slots = slots_of(case, self.subject)
-        target, strays = self.subject.target_of(case.parts[-1]), misfit(slots, self.subject)
+        target, strays = self.subject.target_of(case.parts[-1]), misfit(slots, self.subject, run.improvised)
         places = frozenset(hit for hit in run.hits & twin.hits if hit < len(self.subject.places))
         chance = reply.get("chance", False)
         repeats = (
@@ -113,7 +120,12 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         facts = _agreed(reply, twin_reply, run) if repeats else []
         error = run.error
         pinned = (
-            error and twin.error and error.origin == "raise" and error.portable and error.message == twin.error.message
+            error
+            and twin.error
+            and error.deliberate
+            and error.name != "SystemExit"
+            and error.portable
+            and error.message == twin.error.message
         )
         expected = error is None or (len(run.types) == len(case.parts) - 1 and is_expected(error, target, strays))
         says_something = error is not None or run.warning is not None or any(fact.new for fact in facts)
@@ -124,6 +136,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
             slots=slots,
             misfit=strays,
             places=places,
+            own_places=places - frozenset(reply.get("setup_hits", ()) if len(case.parts) > 1 else ()),
             facts=facts,
             operands=[Operands(*note) for note in reply.get("operands", ())],
             message=error.message if error and pinned else None,
@@ -153,6 +166,23 @@ def _agreed(reply: Message, twin_reply: Message, run: Run) -> list[Fact]:
         for f in ours
         if f[:3] in confirmed and (not reply["chance"] or f.relation == "isinstance" or f.expected == NONE)
     ]
+    for one, other in zip(ours[:1], theirs[:1], strict=False):
+        kinds = {part.kind for part in one.expected.parts}
+        shuffled = (
+            one != other
+            and one.subject == result
+            and one.expected.kind in ("list", "tuple")
+            and kinds in ({"str"}, {"int"})
+        )
+        if shuffled and Counter(one.expected.parts) == Counter(other.expected.parts):
+            facts.append(
+                Fact(
+                    "==",
+                    Node("form", "sorted({0})", (result,)),
+                    Node("list", None, tuple(sorted(one.expected.parts))),
+                    True,
+                )
+            )
     if run.error is None and all(fact.root != RESULT for fact in facts) and SIMPLE_TYPES.match(run.types[-1]):
         facts.append(Fact("isinstance", result, Node("ref", run.types[-1]), True))
     return facts

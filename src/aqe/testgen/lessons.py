@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import TEXTS, Node, is_data, size
-from aqe.testgen.knowledge import Lessons, Question
+from aqe.testgen.knowledge import Lessons, Question, meaning
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.search import Search
 from aqe.testgen.subject import Shape, Subject
@@ -17,15 +17,22 @@ EVERYDAY = {*texts.WORDS, *texts.NUMERALS, *texts.EDGES, *(text for usual in tex
 
 def question(subject: Subject, module: str) -> Question:
     inputs = [
-        name
-        for t in subject.targets.values()
-        for p in t.parameters
-        if p is not t.receiver
-        for name in _names(p.name, p.shape)
+        meaning(name, target)
+        for target in subject.targets.values()
+        for parameter in target.parameters
+        if parameter is not target.receiver
+        for name in _names(parameter.name, parameter.shape)
     ]
-    words = [module, *(target.name for target in subject.own), *inputs]
-    spoken = dict.fromkeys(snake_case(word).replace("_", " ") for word in words)
-    return Question(", ".join(spoken)[:1000], list(dict.fromkeys(inputs))[:MOST_INPUTS])
+    targets = {}
+    for target in subject.own:
+        if names := [parameter.name for parameter in target.parameters if parameter is not target.receiver]:
+            words = " ".join(
+                snake_case(word).replace("_", " ") for word in (module.rpartition(".")[2], target.name, *names)
+            )
+            targets[target.key] = (
+                f"{' '.join(dict.fromkeys(words.split()))}\n{target.doc.partition(chr(10))[0]}".strip()
+            )
+    return Question(targets, list(filter(None, dict.fromkeys(inputs)))[:MOST_INPUTS])
 
 
 def _names(name: str, shape: Shape) -> Iterator[str]:
@@ -45,14 +52,15 @@ def of(search: Search, chosen: Sequence[Trial]) -> Lessons:
     # The values that get furthest are the ones that passed validation.
     for trial in sorted(accepted, key=lambda trial: (trial.origin != "candidate", -len(trial.places))):
         for slot in trial.slots:
+            name = meaning(slot.name, slot.target)
             if (
                 slot.name
                 and _is_particular(slot.node)
-                and counts[slot.name] < MOST_PER_NAME
-                and (slot.name, slot.node) not in values
+                and counts[name] < MOST_PER_NAME
+                and (name, slot.node) not in values
             ):
-                values[slot.name, slot.node] = None
-                counts[slot.name] += 1
+                values[name, slot.node] = None
+                counts[name] += 1
     useful = [*chosen, *search.archive.best.values(), *search.archive.killers.values()]
     cases = list(dict.fromkeys(trial.case for trial in useful))[:MOST_CASES]
     return Lessons(search.chooser.experiences(), search.tallies, list(values), cases, dict(search.sources))

@@ -20,20 +20,27 @@ SYMBOLS = {
 NOUNS = {
     "str": "text", "int": "a number", "float": "a number", "list": "a list", "dict": "a dict", "tuple": "a tuple",
     "set": "a set", "bool": "whether it holds", "bytes": "bytes", "function": "a function",
+    "Double": "what it was given",
 }  # fmt: skip
 OPERATORS = {
     "eq": "equality", "ne": "inequality", "lt": "less than", "le": "at most", "gt": "greater than", "ge": "at least",
     "getitem": "indexing", "setitem": "item assignment", "delitem": "item deletion", "contains": "membership",
     "len": "length", "iter": "iteration", "bool": "truth", "enter": "context", "aenter": "context",
 }  # fmt: skip
-VERBS = set(
-    "add apply build calculate check compare compute convert count create decode delete determine encode extract "
-    "fetch filter find format generate get insert join load make merge normalize parse raise read remove render "
-    "replace return save send set sort split strip take turn update validate write yield".split()
-)
-TRAILING = set(
-    "a an the of to in for and or with by from is be if as that its not on at into than which when are must".split()
-)
+VERBS = {
+    "add", "apply", "build", "calculate", "check", "compare", "compute", "convert", "count", "create", "decode",
+    "delete", "determine", "encode", "extract", "fetch", "filter", "find", "format", "generate", "get", "insert",
+    "join", "load", "make", "merge", "normalize", "parse", "raise", "read", "remove", "render", "replace", "return",
+    "save", "send", "set", "sort", "split", "strip", "take", "turn", "update", "validate", "write", "yield",
+}  # fmt: skip
+TRAILING = {
+    "a", "an", "the", "of", "to", "in", "for", "and", "or", "with", "by", "from", "is", "be", "if", "as", "that", "its",
+    "not", "on", "at", "into", "than", "which", "when", "are", "must", "no", "got", "but",
+}  # fmt: skip
+OPPOSITES = {
+    " is not ": " is ", " not in ": " in ", " is ": " is not ", " in ": " not in ", " at most ": " above ",
+    " at least ": " below ", " below ": " at least ", " above ": " at most ",
+}  # fmt: skip
 
 
 class Namer:
@@ -56,9 +63,11 @@ class Namer:
         qualifiers = list(self._qualifiers(trials))
         options = [f"{outcome} {qualifier}" for qualifier in qualifiers]
         plain = not (trials[0].run.error or any(q.startswith(("with ", "after ")) for q in qualifiers))
-        if plain and len(trials) > 1 and (summary := self._summary(trials[0])):
+        if plain and (len(trials) > 1 or not qualifiers) and (summary := self._summary(trials[0])):
             options.insert(0, summary)
-        options.insert(0 if trials[0].message and len(trials) == 1 else len(options), outcome)
+        if said := _message_words(trials):
+            options.insert(sum(q.startswith("when ") for q in qualifiers[:1]), f"raises {said}")
+        options.append(outcome)
         options += [f"{outcome} {a} {b}" for a, b in itertools.combinations(qualifiers, 2)]
         fitting = (o for o in options if len(subject) + len(o) <= LONGEST or o == outcome)
         for option in itertools.chain(fitting, (f"{outcome} case {n}" for n in itertools.count(2))):
@@ -83,22 +92,21 @@ class Namer:
         return f"{third_person} {' '.join(rest)}" if verb in VERBS and rest and rest[-1] not in TRAILING else ""
 
     def _outcome(self, trials: Sequence[Trial], body: Node) -> str:
-        trial, single = trials[0], len(trials) == 1
+        trial = trials[0]
         if error := trial.run.error:
-            if error.origin == "mock":
-                return f"lets {error.name} through"
-            said = _clipped(re.split(r"[:;(\n]|\. ", re.sub(r"'[^']*'|\"[^\"]*\"", "", trial.message or ""))[0], 6)
-            if error.name == "SystemExit":
-                return "exits"
-            return f"raises {said}" if single and " " in said else f"raises {error.name}"
+            return (
+                "exits"
+                if error.name == "SystemExit"
+                else f"{'passes on' if error.origin == 'mock' else 'raises'} {error.name}"
+            )
         if trial.run.warning:
             return "warns"
         facts = [node for node in body.parts if node.kind == "fact"]
         roots = [next(n.label for n in walk(fact.parts[0]) if n.kind in ("local", "fixture")) for fact in facts]
         for fact, root in zip(facts, roots, strict=True):
             attribute = str(fact.parts[0].label).partition("{0}.")[2].partition("(")[0] if fact.parts[0].parts else ""
-            if fact.label == "called_with":
-                return f"calls {attribute or root}"
+            if fact.label == "called_with" and RESULT not in roots:
+                return f"calls {attribute.strip('_') or root}"
             if root != RESULT and RESULT not in roots:
                 written = attribute in ("read_text", "exists")
                 return (
@@ -108,6 +116,8 @@ class Namer:
                     if written
                     else f"updates {attribute or 'the ' + root}"
                 )
+        if trial.target and trial.target.drive:
+            return "enters and leaves"
         if trial.target and trial.target.makes:
             return "is built"
         if facts and facts[0].parts[0].kind == "local" and facts[0].label != "isinstance":
@@ -122,7 +132,7 @@ class Namer:
 
     def _qualifiers(self, trials: Sequence[Trial]) -> Iterator[str]:
         """What sets these cases apart: a condition that only they meet, the calls before, the options given."""
-        shared = frozenset.intersection(*(trial.places for trial in trials))
+        shared = frozenset.intersection(*(trial.own_places for trial in trials))
         rarest = sorted(shared, key=lambda place: (self._counts[place], -place))
         for place in [p for p in rarest if self._counts[p] <= len(trials) + 1][:3]:
             if condition := _condition_words(self._subject.places[place].condition):
@@ -142,12 +152,25 @@ class Namer:
                 yield "when the block fails"
             if options := [a.label for a in act.parts if not target.by_name[a.label].required]:
                 yield "with " + " and ".join(options[:3])
-            given = [(a.label, _literal_words(a.inner)) for a in act.parts if len(trials) == 1]
-            yield from (f"when {name} is {value}" for name, value in given if value)
+            given = [(a.label, _literal_words(a.inner)) for a in act.parts if len(trials) == 1 and a.label != "self"]
+            yield from (
+                f"when {name} is {value}"
+                for name, value in given
+                if value in ("none", "empty", "zero", "true", "false", "negative")
+            )
 
 
 def _spoken(text: str) -> str:
     return snake_case(text).replace("_", " ")
+
+
+def _message_words(trials: Sequence[Trial]) -> str:
+    """The start that the cases' error messages share, without the values in it."""
+    heads = {
+        re.split(r"[:;(\n]|\. ", re.sub(r"'[^']*'|\"[^\"]*\"|\S*\d\S*", "", trial.message or ""))[0] for trial in trials
+    }
+    said = _clipped(heads.pop(), 6) if len(heads) == 1 else ""
+    return said if " " in said else ""
 
 
 def _clipped(text: str, most: int) -> str:
@@ -163,15 +186,7 @@ def _literal_words(node: Node) -> str:
     if node.kind == "ref":
         return str(node.label).rpartition(":")[2].rpartition(".")[2]
     if node.kind in NUMBERS:
-        return (
-            "zero"
-            if node.label == 0
-            else "negative"
-            if node.label < 0 and node.kind == "float"
-            else str(node.label).replace("-", "minus ")
-            if node.kind == "int" and abs(node.label) < 10**4
-            else ""
-        )
+        return "zero" if node.label == 0 else "negative" if node.label < 0 else ""
     if node.kind in ("str", "bytes", "list", "tuple", "dict", "set") and not (node.label or node.parts):
         return "empty"
     return node.label if node.kind == "str" and re.fullmatch(r"[A-Za-z][a-z _]{2,18}", node.label) else ""
@@ -193,17 +208,11 @@ def _condition_words(condition: str) -> str:
         "|".join(sorted(map(re.escape, SYMBOLS), key=len, reverse=True)), lambda m: f" {SYMBOLS[m[0]]} ", text
     )
     words = _spoken(words)
-    if negated:
-        opposites = {
-            " is not ": " is ",
-            " not in ": " in ",
-            " is ": " is not ",
-            " in ": " not in ",
-            " at most ": " above ",
-            " at least ": " below ",
-            " below ": " at least ",
-            " above ": " at most ",
-        }
-        flip = next((phrase for phrase in opposites if phrase in words), None)
-        words = words.replace(flip, opposites[flip], 1) if flip else f"not {words}"
+    flip = next((phrase for phrase in OPPOSITES if phrase in words), None)
+    if len(re.findall("[<>=]=?", text)) > 1:
+        return ""
+    if flip is None and re.fullmatch(r"[\w.]+", text):
+        words += " is not set" if negated else " is set"
+    elif negated:
+        words = words.replace(flip, OPPOSITES[flip], 1) if flip else f"not {words}"
     return words if len(words.split()) <= 6 else ""

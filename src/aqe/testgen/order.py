@@ -1,14 +1,25 @@
 """What to generate, and which language's part does it."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aqe.errors import InputError
 from aqe.runner.control import Control
 
 if TYPE_CHECKING:
     from aqe.testgen.language import Language
+
+SOURCE_ENDINGS: tuple[str, ...] = (".py",)
+LARGEST_SOURCE, MOST_SOURCES = 2**20, 2000
+NOT_SOURCE = {"node_modules", "__pycache__", "site-packages", "build", "dist", "venv"}
+NOT_A_SUBJECT = re.compile(
+    r"/(tests?|testing|migrations|docs)/|/(test_[^/]*|[^/]*_test|tests|conftest|setup|noxfile|__main__)\.py$"
+)
+DEFINITION = re.compile(rb"^\s*(async )?def ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,39 @@ class Order:
 
 
 def language_for(order: Order, control: Control) -> "Language":
+    if order.source.suffix not in SOURCE_ENDINGS:
+        raise InputError(
+            f"{order.name} is not a source file that aqe can test.",
+            f"Give one that ends in {', '.join(SOURCE_ENDINGS)}.",
+        )
+    if order.source.stat().st_size > LARGEST_SOURCE:
+        raise InputError(f"{order.name} is larger than {LARGEST_SOURCE // 2**20} MB.", "Split it into smaller modules.")
     from aqe.testgen.python.language import Python
 
     return Python(order, control)
+
+
+def sources_in(folder: Path) -> list[Path]:
+    """The files under a folder that define something to test, leaving out tests and scripts of the build."""
+    sources = [
+        path for path in files_in(folder, SOURCE_ENDINGS) if not NOT_A_SUBJECT.search(f"/{path.relative_to(folder)}")
+    ]
+    sources = [path for path in sources if path.stat().st_size > LARGEST_SOURCE or DEFINITION.search(path.read_bytes())]
+    if not 0 < len(sources) <= MOST_SOURCES:
+        raise InputError(
+            f"{folder.name} holds {len(sources)} source files with functions.",
+            f"Give a folder that has from 1 to {MOST_SOURCES}.",
+        )
+    return sources
+
+
+def files_in(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
+    """In a steady order, leaving out links, hidden folders, environments, build output and our own drafts."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(
+            f for f in folders if f[0] != "." and f not in NOT_SOURCE and not Path(parent, f, "pyvenv.cfg").exists()
+        )
+        paths = (
+            Path(parent, name) for name in sorted(files) if name.endswith(endings) and not name.startswith("_draft")
+        )
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())

@@ -79,7 +79,7 @@ def _align(chosen: Sequence[Trial], facts: dict[Trial, list[Fact]], subject: Sub
 
 
 def _body(trial: Trial, facts: list[Fact], lay_out: LayOut) -> Node:
-    named = {node.label for fact in facts for side in fact[1:3] for node in walk(side) if node.kind == "local"}  # type: ignore[arg-type]
+    named = {node.label for fact in facts for side in fact[1:3] for node in walk(side) if node.kind == "local"}
     parts = [
         *lay_out(trial.case, named).statements,
         *(Node("fact", f.relation, (f.subject, f.expected)) for f in facts),
@@ -113,8 +113,8 @@ def _cells(node: Node, subject: Subject, path: Path = (), name: str = "value") -
         yield path, node, name
     else:
         if node.kind in ("arg", "let", "stub", "patch"):
-            words = [w for w in str(node.label).replace(":", ".").split(".") if w not in ("return_value", "__enter__")]
-            name = snake_case(words[-1]) if words else f"{node.parts[0].label}_result"
+            steps = [w for w in str(node.label).replace(":", ".").split(".") if w not in ("return_value", "__enter__")]
+            name = snake_case(steps[-1]) if steps else f"{node.parts[0].label}_result"
         for at, part in enumerate(node.parts):
             if not (node.kind == "pair" and at == 0) and not (part.kind == "ref" and node.kind == "form"):
                 yield from _cells(part, subject, (*path, at), "content" if node.kind == "write" else name)

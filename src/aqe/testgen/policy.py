@@ -24,7 +24,8 @@ def state_of(focus: Focus, goal: str, failures: int) -> str:
     target = focus.target
     kinds = [FAMILIES.get(o.kind) for p in target.parameters if p is not target.receiver for o in p.shape.options()]
     inputs = next(filter(None, kinds), "untyped" if kinds else "none")
-    return f"goal={goal}|input={inputs}|call={'method' if target.receiver else 'function'}|phase={'stalled' if failures > 1 else 'fresh'}"
+    call, phase = "method" if target.receiver else "function", "stalled" if failures > 1 else "fresh"
+    return f"goal={goal}|input={inputs}|call={call}|phase={phase}"
 
 
 class Chooser:

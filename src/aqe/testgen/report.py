@@ -1,5 +1,6 @@
 """What a generation tells its caller about the work that is left."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,9 @@ from aqe.testgen.incidents import Incidents
 from aqe.testgen.lab import Lab
 from aqe.testgen.language import Verdict
 from aqe.testgen.trials import Trial
-from aqe.testgen.workers import TOO_SLOW
+
+# What a reader should know was never done for real, even where the function has tests.
+EFFECT = re.compile("network|process|changes files|standard input|secrets|ends the interpreter")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ def uncovered(lab: Lab, archive: Archive, chosen: Sequence[Trial], verdict: Verd
         nearest = min(near, key=lambda trial: (trial.misfit, _gap(trial, lab, place.parent), trial.cost), default=None)
         found.append(
             Uncovered(
-                place.line, place.function, place.condition[:200], nearest and lab.show(nearest.case, nearest.run)[:400]
+                place.line,
+                place.function,
+                place.condition[:200],
+                lab.show(nearest.case, nearest.run)[:400] if nearest else None,
             )
         )
     return found
@@ -57,7 +63,7 @@ def _gap(trial: Trial, lab: Lab, place: int) -> float:
 def skipped(lab: Lab, archive: Archive, incidents: Incidents) -> Iterator[Skipped]:
     """The module's functions that have no test, or only tests with stand-ins, and why."""
     for target in lab.subject.own:
-        blocked = [reason for reason in incidents.blocked.get(target.key, ()) if reason != TOO_SLOW]
+        blocked = [reason for reason in incidents.blocked.get(target.key, ()) if EFFECT.search(reason)]
         tested = target.entry in archive.covered or any(t.writable for t in archive.by_target.get(target.key, ()))
         if target.drive == "raise":
             continue
@@ -74,7 +80,7 @@ def skipped(lab: Lab, archive: Archive, incidents: Incidents) -> Iterator[Skippe
         elif target.key in incidents.last_error:
             yield Skipped(
                 target.name,
-                f"No call succeeded; one failed with {incidents.last_error[target.key]}. Send a working call in candidates.",
+                f"No call worked ({incidents.last_error[target.key]}). Send one in candidates.",
             )
         else:
             yield Skipped(target.name, "No call with an observable result was found. Send one in candidates.")

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from aqe.learning.qlearning import Step
 from aqe.runner.control import Control
 from aqe.testgen.archive import Archive
-from aqe.testgen.cases import Node, act_of, case_of, extended, is_data, walk
+from aqe.testgen.cases import Node, act_of, case_of, extended, is_closed, is_data, walk
 from aqe.testgen.incidents import Incidents
 from aqe.testgen.knowledge import Knowledge, Tally
 from aqe.testgen.lab import Lab, is_expected
@@ -20,14 +21,17 @@ from aqe.testgen.slots import matching, misfit, slots_of
 from aqe.testgen.strategies import Focus, Strategies
 from aqe.testgen.trials import Failure, Run, Trial
 from aqe.testgen.values import Values
-from aqe.testgen.workers import TOO_SLOW
+from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
 
 Goal = tuple[str, int]  # a target's number, a place to cover, or the place of some mutants
 
-SMALLEST_BATCH, LARGEST_BATCH, MUTANTS_AT_ONCE = 4, 24, 4
+SMALLEST_BATCH, LARGEST_BATCH, MUTANTS_AT_ONCE, HEAVY = 4, 24, 4, 2000
 WEIGHTS = {"explore": 1.5, "branch": 4.0, "mutant": 1.0, "tidy": 0.5}
 # The search ends early after this many executions without a find, or after twice those spent before the last one.
 PATIENCE = 12_000
+TYPE_CHECK = re.compile(
+    r"isinstance|instanceof|\btype(of\b|\()|__class__|callable|hasattr|isArray|(Type|Attribute|Overflow)Error"
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,9 @@ class Search:
         self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
         self._values = Values(lab.subject, knowledge, self._rng)
         self._strategies = Strategies(self._values)
-        remembered = [*knowledge.hints, *(item for items in knowledge.values.values() for item in items)]
+        remembered = [
+            item for known in (knowledge.hints, knowledge.values) for items in known.values() for item in items
+        ]
         self._source_of = {item.value: item.source for item in reversed(remembered)}
         self._tried: set[Node] = set()
         self._failures: Counter[Goal] = Counter()
@@ -77,7 +83,7 @@ class Search:
         return kept
 
     def open(self) -> None:
-        """Learn what the project's fixtures give, and call everything once as it is and once with what is remembered."""
+        """Learn what the project's fixtures give, and call everything: plainly, and with what is remembered."""
         fixtures = [Node("fixture", name) for name in self._subject.fixtures]
         for node, run in zip(fixtures, self._lab.run([extended(case_of(()), node) for node in fixtures]), strict=True):
             if run and run.types and not run.stopped:
@@ -93,7 +99,9 @@ class Search:
         recalled = []
         for target in self._subject.own:
             for parameter in target.parameters:
-                known = [*self._knowledge.values.get(parameter.name, ())[:3], *self._knowledge.hints]
+                known = self._values.remembered(parameter.name, target)[
+                    : len(self._knowledge.hints.get(target.key, ())) + 2
+                ]
                 values = [
                     item.value
                     for item in known
@@ -103,7 +111,8 @@ class Search:
         self.seed(recalled, "remembered")
 
     def run(self, control: Control) -> None:
-        goal, idle = None, 0
+        goal: Goal | None = None
+        idle = 0
         while not self.exhausted() and not self._stale() and idle < 200:
             control.progress(
                 self._lab.executions, None, f"{len(self.archive.covered)} of {len(self._subject.places)} places covered"
@@ -111,7 +120,7 @@ class Search:
             goals = self._goals()
             if not goals:
                 return
-            if goal not in goals:
+            if goal is None or goal not in goals:
                 goal = self._rng.choices(list(goals), [WEIGHTS[g[0]] / (1 + self._spent.get(g, 0)) for g in goals])[0]
             before = self._lab.executions
             if not self._step(goal, goals[goal]):
@@ -141,7 +150,12 @@ class Search:
         before = number if kind == "mutant" else self._subject.places[number].parent
         parents = self.archive.by_place.get(number) or self.archive.by_place.get(before) or ()
         target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(target, parents, before)
+        return Focus(
+            target,
+            parents,
+            before,
+            kind == "branch" and bool(TYPE_CHECK.search(self._subject.places[number].condition)),
+        )
 
     def _step(self, goal: Goal, mutants: list[int]) -> bool:
         began, focus, failures = time.monotonic(), self._focus(goal), self._failures[goal]
@@ -191,18 +205,30 @@ class Search:
             trial.origin = origin
             found += self._keep(trial, when)
             kept.append(trial)
+            if trial.writable and trial.places - self.archive.aimed_at - self._subject.at_import:
+                self._keep_beginnings(trial, when)
         tally = self.tallies.get(origin, Tally())
         self.tallies[origin] = Tally(tally.executions + self._lab.executions - before, tally.found + found)
         if origin == "remembered":
             self.sources.update({self._source_of[n]: 0 for case in cases for n in walk(case) if n in self._source_of})
         return found, kept
 
+    def _keep_beginnings(self, trial: Trial, when: int) -> None:
+        """What an earlier step reached deserves a test that ends there, and so is about it."""
+        beginnings = [case_of(trial.case.parts[:count]) for count in range(1, len(trial.case.parts))]
+        fresh = [case for case in beginnings if is_closed(case) and case not in self._tried]
+        self._tried.update(fresh)
+        for beginning in self._lab.examine(fresh):
+            if beginning.own_places - self.archive.aimed_at:
+                beginning.origin = trial.origin
+                self._keep(beginning, when)
+
     def _is_promising(self, case: Node, run: Run, claimed: set[object]) -> bool:
         """`claimed` is what earlier cases of the batch were the first to show."""
         archive, act = self.archive, act_of(case)
         self.incidents.note(case, run)
         if run.stopped:
-            if run.stopped in (TOO_SLOW, "runs out of memory"):
+            if run.stopped in (TOO_SLOW, OUT_OF_MEMORY):
                 self._values.wary.update(node.label for node in walk(case) if node.kind == "call")
             return False
         if act.kind == "patch":
@@ -221,7 +247,11 @@ class Search:
     def _is_tidier(self, case: Node, run: Run) -> bool:
         strained = [self.archive.best[p].misfit for p in self._strained if p in run.hits]
         clean = run.error is None or run.error.deliberate
-        return bool(strained) and clean and misfit(slots_of(case, self._subject), self._subject) < max(strained)
+        return (
+            bool(strained)
+            and clean
+            and misfit(slots_of(case, self._subject), self._subject, run.improvised) < max(strained)
+        )
 
     def _keep(self, trial: Trial, when: int) -> int:
         archive = self.archive
@@ -229,7 +259,10 @@ class Search:
         if not trial.writable:  # give up on what only ever comes with an unsteady result
             self._unwritable.update(trial.run.hits - archive.clean_features)
             archive.clean_features |= {hit for hit in trial.run.hits if self._unwritable[hit] > 6}
-        killed = self._lab.judge(trial, archive.alive) if self._budget.seconds_left > -1 else []
+        # A slow case is only tried on the mutants that no quicker one reaches.
+        places = self._subject.mutants
+        mutants = [m for m in archive.alive if trial.effort < HEAVY or archive.best.get(places[m]) is trial]
+        killed = self._lab.judge(trial, mutants) if self._budget.seconds_left > -0.2 else []
         archive.note_kills(trial, killed)
         self._strained = archive.strained_places()
         if covered:
@@ -249,6 +282,13 @@ class Search:
 
     def _learn_from(self, trial: Trial) -> None:
         values, act, made = self._values, act_of(trial.case), trial.run.types[-1]
+        if (
+            (trial.changed or trial.uses_cwd)
+            and trial.target
+            and not trial.target.receiver
+            and trial.target not in values.stateful
+        ):
+            values.stateful.append(trial.target)
         if trial.misfit < 1:
             values.note_success(trial.slots)
         if act.kind == "call" and not made.startswith("builtins:") and made != "function" and not any(trial.run.drives):

@@ -1,5 +1,6 @@
 """Picks the few cases that do all that the search found, and shrinks each to its share of the work."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +9,8 @@ from aqe.testgen.cases import Node
 from aqe.testgen.lab import Lab
 from aqe.testgen.search import Budget
 from aqe.testgen.shrinking import shrunk
-from aqe.testgen.trials import Failure, Trial
+from aqe.testgen.slots import misfit, slots_of
+from aqe.testgen.trials import Failure, Run, Trial
 
 Goal = tuple[str, int]
 
@@ -20,17 +22,21 @@ class Selection:
         self._lab, self._archive, self._budget = lab, archive, budget
         self._mutants = sorted(archive.killers)
         self._refused: set[Node] = set()
+        self._incidental = False  # whether places that a case only passes on its way count as its work
 
     def goals(self, trial: Trial) -> set[Goal]:
         places = self._lab.subject.places
-        wanted = (place for place in trial.places - self._archive.given_places if places[place].condition)
+        reached = trial.places if self._incidental else trial.own_places | (trial.places - self._archive.aimed_at)
+        wanted = (place for place in reached - self._archive.given_places if places[place].condition)
         return {("place", place) for place in wanted} | {("mutant", mutant) for mutant in trial.kills}
 
     def choose(self) -> list[Trial]:
         chosen = self._without_redundant(self._cover([]))
-        for trial in sorted(chosen, key=lambda trial: -trial.cost):
-            if self._budget.seconds_left > 0:
-                chosen[chosen.index(trial)] = self._simplest(trial, self.duties(chosen)[trial])
+        for left, trial in zip(range(len(chosen), 0, -1), sorted(chosen, key=lambda trial: -trial.cost), strict=True):
+            if (seconds := self._budget.seconds_left) > 0:  # no case may use up the time of those after it
+                until = Budget(time.monotonic() + seconds * min(1, 2 / left))
+                chosen[chosen.index(trial)] = self._simplest(trial, self.duties(chosen)[trial], until)
+        self._incidental = True
         chosen = self._cover([trial for trial in chosen if self._stands_alone(trial)])
         for trial in chosen:
             if self._budget.seconds_left > -1:
@@ -71,7 +77,7 @@ class Selection:
                 kept.remove(trial)
         return kept
 
-    def _simplest(self, trial: Trial, duty: set[Goal]) -> Trial:
+    def _simplest(self, trial: Trial, duty: set[Goal], until: Budget) -> Trial:
         places = {number for kind, number in duty if kind == "place"}
         mutants = sorted(number for kind, number in duty if kind == "mutant")
         sample = mutants[:: 1 + len(mutants) // MOST_MUTANTS_WHILE_SHRINKING]
@@ -79,12 +85,14 @@ class Selection:
         accepted: list[Node] = []
 
         def holds(cases: Sequence[Node]) -> list[bool]:
-            if self._budget.seconds_left <= 0:
+            if until.seconds_left <= 0:
                 return []
             verdicts = []
-            for case, run in zip(cases, self._lab.run(cases, sample), strict=True):
+            for case, run in zip(cases, self._lab.run(cases, sample, demand=places), strict=True):
                 same = run and not run.stopped and _kind(run.error) == _kind(error)
-                whole = run and len(run.types) + bool(error) == len(case.parts)
+                whole = (
+                    run and len(run.types) + bool(error) == len(case.parts) and not self._is_vaguer(case, run, trial)
+                )
                 verdicts.append(
                     bool(run and same and whole and places <= run.hits and len(run.suspects) == len(sample))
                 )
@@ -100,6 +108,10 @@ class Selection:
                 self._lab.judge(simpler, trial.kills)
                 return simpler
         return trial
+
+    def _is_vaguer(self, case: Node, run: Run, than: Trial) -> bool:
+        subject = self._lab.subject
+        return bool(run.improvised) and misfit(slots_of(case, subject), subject, run.improvised) > than.misfit
 
     def _stands_alone(self, trial: Trial) -> bool:
         """Whether the case does the same in a process where no other has run. Facts that differ there are dropped."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import (
+    NONE,
     NUMBERS,
     SEQUENCES,
     TEXTS,
@@ -117,6 +118,17 @@ def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
         if len(node.parts) > 3:
             yield node.with_parts(node.parts[: len(node.parts) // 2])
         yield from (without(node, at) for at in range(first, len(node.parts)))
+    elif node.kind == "file":
+        yield node.with_parts((node.parts[0], NONE))
+    elif node.kind == "form":
+        yield from (
+            ready
+            for values in subject.stock.values()
+            if any(v.parts[:1] == node.parts[:1] != () and v.parts[0].kind == "ref" for v in values)
+            for ready in values
+        )
+    elif slot.shape.name == "fixed" and (node.label == "failed" or (node.kind == "int" and 1900 < node.label < 2100)):
+        return  # a year, or an error's wording, reads best as it is
     elif node.kind in NUMBERS:
         value = node.label
         rounded = (float(f"{value:.{digits}g}") for digits in (1, 2, 4))

@@ -1,17 +1,17 @@
 """The values inside a case, each with the shape that is wanted there, and whether they fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aqe.testgen.cases import LITERALS, NUMBERS, SEQUENCES, Node, Path
 from aqe.testgen.subject import ANYTHING, Shape, Subject, Target
 
-TEXT = Shape("str")
+TEMPORARY_FOLDER = Node("fixture", "tmp_path")
 CONTENT = Shape("str", "content")
 # The node kinds that a shape's values have, beyond its own kind.
 ALSO = {
-    "float": ("int",), "list": ("tuple",), "fixed": ("tuple", "list"), "argv": ("list",), "path": ("file", "str"),
-    "iterator": ("list",), "str": ("file",), "callable": ("mock",), "object": ("mock",),
+    "float": ("int",), "list": ("tuple",), "fixed": ("tuple", "list"), "argv": ("list",),
+    "iterator": ("list",), "callable": ("mock",), "object": ("mock",),
 }  # fmt: skip
 OPAQUE = ("form", "ref", "var", "fixture", "call")
 
@@ -101,6 +101,13 @@ def _admits(shape: Shape, node: Node) -> bool:
         return True
     if shape.kind == "choice":
         return node in shape.choices or (node.kind in OPAQUE and node.kind != "ref")
+    if node.kind in ("file", "file text") or node == TEMPORARY_FOLDER:
+        as_text = node.label == "str" or node.kind == "file text"
+        return (shape.kind == "str" and as_text) or (
+            shape.kind == "path" and (shape.guessed or as_text == (shape.name == "str"))
+        )
+    if shape.kind == "path":
+        return node.kind in ("form", "var", "fixture") or (node.kind, shape.name) == ("str", "str")
     if node.kind == "call":
         return shape.kind == "object"
     if node.kind in OPAQUE:
@@ -108,12 +115,19 @@ def _admits(shape: Shape, node: Node) -> bool:
     return node.kind in ALSO.get(shape.kind, ()) or (shape.guessed and node.kind in NUMBERS and shape.kind in NUMBERS)
 
 
-def misfit(slots: list[Slot], subject: Subject) -> float:
-    """How far a case strays from the types wanted: 1 for each declared one that it breaks, less for a guessed one."""
+def misfit(slots: list[Slot], subject: Subject, improvised: Sequence[str] = ()) -> float:
+    """How far a case strays from the types wanted: 1 for each declared one that it breaks, less for a guessed one.
+
+    A mock that was left to make up a result, where the code wanted data, also counts.
+    """
     total = 0.0
     for slot in slots:
         if not _fits(slot, subject):
             total += 0.3 if slot.shape.guessed and slot.name != "self" else 1.0
+        elif improvised and slot.node.kind == "mock" and (shape := matching(slot.shape, slot.node)):
+            unset = {path for path, wanted in shape.fields.items() if wanted.chance > 0.9}
+            unset -= {stub.label for stub in slot.node.parts}
+            total += 0.5 * sum(any(f".{read}".endswith(f".{path}") for read in improvised) for path in unset)
     return total
 
 

@@ -23,6 +23,7 @@ class Focus:
     target: Target
     parents: Sequence[Trial]
     place: int = -1
+    about_types: bool = False  # whether the goal lies behind a check of a value's type
 
 
 class Strategies:
@@ -43,14 +44,18 @@ class Strategies:
                         self._consumers.setdefault(option.name, []).append((target, parameter.name))
 
     def applicable(self, focus: Focus) -> list[str]:
-        target, known = focus.target, self._values.knowledge
+        target = focus.target
+        inputs = [(slot.name, slot.target) for parent in focus.parents[-2:] for slot in parent.slots]
+        inputs += [(parameter.name, target) for parameter in target.parameters]
         able = {
             "literals": target.texts or target.numbers,
             "patterns": target.patterns or any(map(texts.is_template, target.texts)),
-            "remembered": known.hints or known.values,
+            "remembered": any(self._values.remembered(*each) for each in inputs),
             "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
             "mutate": focus.parents,
-            "sequence": self._consumers or any("function" in parent.run.types for parent in focus.parents[-4:]),
+            "sequence": self._consumers
+            or self._values.stateful
+            or any("function" in parent.run.types for parent in focus.parents[-4:]),
         }
         return [name for name in NAMES if able.get(name, True)]
 
@@ -80,7 +85,7 @@ class Strategies:
         """Later parents came closer, and cheaper ones make better tests."""
         parents, rng = focus.parents, self._rng
         first, second = (parents[int(len(parents) * rng.random() ** 0.7)] for _ in range(2))
-        return first if first.cost + first.run.fuel / 50 <= second.cost + second.run.fuel / 50 else second
+        return first if first.cost <= second.cost else second
 
     def _slot(self, slots: Sequence[Slot], case: Node) -> Slot | None:
         """Mostly one in the last step, which is nearest to the goal."""
@@ -94,7 +99,7 @@ class Strategies:
             return self.fresh(focus.target, style)
         parent = self._parent(focus)
         act = act_of(parent.case)
-        if act.kind == "call" and rng.random() < 0.6:
+        if act.kind == "call" and rng.random() < (0.3 if focus.about_types else 0.6):
             target = self._subject.targets[act.label]
             if choices := [parameter for parameter in target.parameters if parameter.passing != "receiver"]:
                 parameter = rng.choice(choices)
@@ -112,7 +117,8 @@ class Strategies:
         stray = (
             slot.name != "self"
             and slot.shape.name != "fixed"
-            and rng.random() < (0.15 if slot.shape.guessed else 0.1 * (style == "boundaries"))
+            and rng.random()
+            < (0.6 if focus.about_types else 0.15 if slot.shape.guessed else 0.05 * (style == "boundaries"))
         )
         value = self._values.make(
             ANYTHING if stray else slot.shape,
@@ -231,10 +237,14 @@ class Strategies:
             ]
             template = "{0}(" + ", ".join(f"{{{at + 1}}}" for at in range(len(arguments))) + ")"
             return Node("form", template, (Node("var", rng.choice(functions)), *arguments))
-        if not uses:
+        given: dict[str, Node] = {}
+        if values.stateful and (not uses or rng.random() < 0.3):
+            target = rng.choice(values.stateful)
+        elif uses:
+            number, target, name = rng.choice(uses)
+            given[name] = Node("var", number)
+        else:
             return None
-        number, target, name = rng.choice(uses)
-        given = {name: Node("var", number)}
         # A sequence tells most when its steps share keys, names and objects.
         seen = [
             slot

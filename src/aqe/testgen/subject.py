@@ -90,7 +90,8 @@ class Target:
     def read(cls, data: Mapping[str, Any]) -> "Target":
         parameters = tuple(Parameter(**p | {"shape": Shape.read(p["shape"])}) for p in data["parameters"])
         fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
-        return cls(**fields | {"parameters": parameters, "patterns": tuple(map(tuple, data.get("patterns", ())))})
+        fields |= {"parameters": parameters, "patterns": tuple(map(tuple, data.get("patterns", ())))}
+        return cls(**fields)
 
     @cached_property
     def by_name(self) -> dict[str, Parameter]:

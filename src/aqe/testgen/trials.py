@@ -37,11 +37,13 @@ class Run(NamedTuple):
     hits: frozenset[int]
     types: list[str]
     fuel: int
+    seconds: float
     drives: list[str]
     error: Failure | None
     warning: list[str] | None
     stopped: str | None
     suspects: list[int]
+    improvised: list[str]  # paths on mocks that were read without having been set
 
     @classmethod
     def read(cls, reply: dict[str, Any]) -> "Run":
@@ -50,11 +52,13 @@ class Run(NamedTuple):
             frozenset(get("hits", ())),
             get("types", []),
             get("fuel", 0),
+            get("seconds", 0),
             get("drives", []),
             Failure(**error) if error else None,
             get("warning"),
             get("stopped"),
             get("suspects", []),
+            get("improvised", []),
         )
 
 
@@ -91,6 +95,7 @@ class Trial:
     slots: list[Slot]
     misfit: float
     places: frozenset[int]
+    own_places: frozenset[int]  # those that its earlier steps do not reach
     facts: list[Fact]
     operands: list[Operands]
     message: str | None  # of the error, where a test may rely on it
@@ -103,8 +108,25 @@ class Trial:
     judged: set[int] = field(default_factory=set)
 
     @cached_property
+    def effort(self) -> float:
+        """A stand-in for its running time that does not vary between runs: loop turns, and the size of its data."""
+        sizes = (
+            abs(part.label)
+            for node in walk(self.case)
+            if node.kind == "form"
+            for part in node.parts
+            if part.kind == "int"
+        )
+        return self.run.fuel + min(max(sizes, default=0), 10**6) / 10
+
+    @cached_property
     def cost(self) -> float:
         """Lower for a case that a reader would prefer."""
         accident = self.run.error is not None and not self.run.error.deliberate
         written_by_people = self.origin in ("documented", "candidate")
-        return (4 + size(self.case)) * (0.6 if written_by_people else 1) + 30 * self.misfit + 20 * accident
+        return (
+            (4 + size(self.case)) * (0.6 if written_by_people else 1)
+            + 30 * self.misfit
+            + 20 * accident
+            + self.effort / 200
+        )

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, holding, literal, pair, size, variables
-from aqe.testgen.knowledge import Knowledge
-from aqe.testgen.slots import CONTENT, Slot, item_shape, matching, patch_name, stub_name
+from aqe.testgen.knowledge import Knowledge, Remembered, meaning
+from aqe.testgen.slots import CONTENT, TEMPORARY_FOLDER, Slot, item_shape, matching, patch_name, stub_name
 from aqe.testgen.subject import ANYTHING, Shape, Subject, Target
 
 DEEPEST, POOL = 4, 40
@@ -23,13 +23,16 @@ NUMBERS_BY_NAME = {
     "month": (1, 6, 12), "day": (1, 15, 31), "port": (80, 8080), "base": (2, 10, 16),
 }  # fmt: skip
 # What an input of which nothing else is known probably is, by its name.
-KIND_BY_NAME = [
-    (re.compile(r"^(is|has|use|allow)_|^(ok|enabled?|active|strict|verbose|force|debug)$"), "bool"),
-    (re.compile(r"(^|_)(id|n|i|k|x|y|count|index|idx|size|limit|num|number|age|amount|price|quantity|qty|total|width|length|start|stop|end|step|priority|timeout|status_code|returncode|port|year)$"), "int"),
-    (re.compile(r"(^|_)(name|text|string|s|word|email|url|key|title|message|msg|label|prefix|suffix|token|host|stdout|stderr|user|password|line|path)$"), "str"),
-    (re.compile(r"(^|_)(headers|params|options|config|settings|kwargs|json|mapping)$"), "dict"),
-    (re.compile(r"(^|_)(items|values|iterable|seq|rows|children|lines|it)$"), "list"),
-]  # fmt: skip
+KIND_BY_NAME = {
+    "bool": "is has use allow ok enable enabled active strict verbose force debug",
+    "int": "id n i k x y count index idx size limit num number age amount price quantity qty total width length start"
+    " stop end step priority timeout returncode status port year",
+    "str": "name text string s word email url key title message msg label prefix suffix token host stdout stderr user"
+    " password line path error",
+    "dict": "headers params options config settings kwargs json mapping",
+    "list": "items values iterable seq rows children lines it",
+}
+_KIND_BY_WORD = {word: kind for kind, words in KIND_BY_NAME.items() for word in words.split()}
 ANY_KINDS = ("int", "int", "int", "str", "str", "str", "float", "none", "bool", "list", "list", "dict")
 _PLAIN = {
     kind: Shape(
@@ -50,6 +53,7 @@ class Values:
         self.worked: dict[str, list[Node]] = defaultdict(list)
         self.made: dict[str, list[Node]] = defaultdict(list)  # class -> expressions that gave one
         self.results: list[Node] = []  # plain values that the module has returned
+        self.stateful: list[Target] = []  # functions that change the module's state
         self.wary: set[str] = set()  # targets that have been slow, and get no huge values
         self.makers: dict[str, list[Target]] = defaultdict(list)
         for target in subject.targets.values():
@@ -99,7 +103,7 @@ class Values:
 
     def make(self, shape: Shape, name: str, target: Target | None, style: str, depth: int = 0) -> Node:
         rng = self.rng
-        if recalled := self._recalled(shape, name, style):
+        if recalled := self._recalled(shape, name, target, style):
             return recalled
         if shape.choices and shape.kind not in ("mock", "argv") and (shape.kind == "choice" or rng.random() < 0.45):
             return rng.choice(shape.choices)
@@ -143,11 +147,15 @@ class Values:
         nodes = self.subject.stock.get(kind)
         return self.rng.choice(nodes) if nodes else None
 
-    def _recalled(self, shape: Shape, name: str, style: str) -> Node | None:
+    def remembered(self, name: str, target: Target | None) -> list[Remembered]:
+        """Values for an input from earlier work: stored hints first, since someone wrote them for the purpose."""
+        hints = self.knowledge.hints.get(target.key, ()) if target else ()
+        return [*hints, *self.knowledge.values.get(meaning(name, target), ())]
+
+    def _recalled(self, shape: Shape, name: str, target: Target | None, style: str) -> Node | None:
         pool: list[Node] = []
-        if style == "remembered":
-            known = self.knowledge.values.get(name, ())
-            pool = [item.value for item in (known if known and self.rng.random() < 0.8 else self.knowledge.hints)]
+        if style == "remembered" and name != "self":
+            pool = [item.value for item in self.remembered(name, target)]
         elif style == "reuse":
             pool = self.worked.get(name, [])
         for _ in range(3 if pool else 0):
@@ -165,7 +173,8 @@ class Values:
             roll = rng.random()
             if kind == "float" and roll < 0.15 and (special := self.stock("special float")):
                 return special
-            huge = roll > 0.88 and (target is None or target.key not in self.wary)
+            large = target is not None and max(map(abs, target.numbers), default=0) >= 1000
+            huge = roll > (0.85 if large else 0.98) and (target is None or target.key not in self.wary)
             value = rng.choice(HUGE_INTEGERS if huge else EDGE_INTEGERS if kind == "int" else EDGE_FRACTIONS)
         return literal(int(value) if kind == "int" else float(value))
 
@@ -270,11 +279,7 @@ class Values:
         if shape.name == "str" and rng.random() < 0.25:
             return self._text(Shape("str"), name, target, style)
         if rng.random() < (0.6 if re.search("dir|folder|root", name) else 0.08):
-            return (
-                holding("file text", None, Node("fixture", "tmp_path"))
-                if shape.name == "str"
-                else Node("fixture", "tmp_path")
-            )
+            return holding("file text", None, TEMPORARY_FOLDER) if shape.name == "str" else TEMPORARY_FOLDER
         endings = [text for text in (target.texts if target else ()) if re.fullmatch(r"\.\w{1,5}", text)]
         content = NONE if rng.random() < 0.25 else self._text(CONTENT, "content", target, style)
         stem = re.sub(r"\W|_?(path|file|name)", "", name) or "data"
@@ -297,7 +302,7 @@ class Values:
 
     def _anything(self, name: str, target: Target | None, style: str, depth: int) -> Node:
         rng, roll = self.rng, self.rng.random()
-        by_name = next((kind for words, kind in KIND_BY_NAME if words.search(name)), None)
+        by_name = _KIND_BY_WORD.get(name.rpartition("_")[2]) or _KIND_BY_WORD.get(name.partition("_")[0])
         if by_name and roll < 0.8:
             kind = by_name
         elif roll > 0.93 and depth < 2 and (classes := [*self.makers, *self.made]):

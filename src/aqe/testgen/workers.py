@@ -17,7 +17,7 @@ from aqe.runner.process import readable, started
 
 Message = dict[str, Any]
 
-TOO_SLOW = "does not finish in time"
+TOO_SLOW, OUT_OF_MEMORY = "does not finish in time", "runs out of memory"
 LOAD_SECONDS = 30.0
 REPLY_SECONDS = 4.0
 

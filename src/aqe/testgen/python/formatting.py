@@ -13,7 +13,8 @@ from aqe.runner.process import run
 def formatted(text: str, path: Path, project: Path, control: Control) -> str:
     for settings in (_black_settings(path, project), ["--isolated"]):  # the project's may be for another ruff
         result = text
-        for command in (["check", "--fix-only", "--extend-select=I,F401"], ["format"]):
+        # UP017 would bring in `datetime.UTC`, which Python 3.10 lacks.
+        for command in (["check", "--fix-only", "--extend-select=I,F401", "--ignore=UP017"], ["format"]):
             argv = [
                 find_ruff_bin(),
                 *command,

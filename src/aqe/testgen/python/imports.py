@@ -7,7 +7,10 @@ import re
 from collections.abc import Iterable
 
 # Used through their modules, as people do.
-QUALIFIED = {"pytest", "re", "io", "os", "sys", "time", "json", "math", "copy", "asyncio", "itertools", "logging", "sqlite3", "socket", "subprocess", "requests", "httpx", "threading"}  # fmt: skip
+QUALIFIED = {
+    "pytest", "re", "io", "os", "sys", "time", "json", "math", "copy", "asyncio", "itertools", "logging", "sqlite3",
+    "socket", "subprocess", "requests", "httpx", "threading",
+}  # fmt: skip
 NOTICED_BY_PYTEST = re.compile(r"test|Test|(setup|teardown|setUp|tearDown)(_?(module|function|Module))?$|pytest")
 
 

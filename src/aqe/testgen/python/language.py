@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from aqe.errors import ProjectError
+from aqe.errors import InputError, ProjectError
 from aqe.runner.control import Control
 from aqe.runner.interpreter import find_python
 from aqe.runner.process import run
@@ -32,18 +32,25 @@ from aqe.testgen.workers import Launch, Message
 
 BOOT = Path(__file__).with_name("worker") / "boot.py"
 VERIFY_SECONDS = 120
+RESERVED = frozenset((
+    *keyword.kwlist, *dir(builtins), *BUILT_IN_FIXTURES, RESULT, "error", "expected", "message", "request", "self",
+    "pytest", "call", "collect", "enter", "stopped", "date", "datetime", "time", "timedelta", "timezone",
+))  # fmt: skip
 PASSED_ON = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "DJANGO_SETTINGS_MODULE", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 
 
 class Python:
     framework = "pytest"
     comment = "#"
-    reserved: Container[str] = frozenset(
-        [*keyword.kwlist, *dir(builtins), *BUILT_IN_FIXTURES, RESULT, "error", "expected", "message", "request", "self"]
-        + ["pytest", "call", "collect", "enter", "stopped", "date", "datetime", "time", "timedelta", "timezone"]
-    )
+    reserved: Container[str] = RESERVED
 
     def __init__(self, order: Order, control: Control) -> None:
+        if order.framework not in (None, self.framework):
+            raise InputError(f"{order.framework} cannot test a Python file.", "Leave framework out, or give pytest.")
+        if order.output and (order.output.suffix != ".py" or not order.output.stem.isidentifier()):
+            raise InputError(
+                f"pytest could not import {order.output.name}.", "Give an outputFile such as tests/test_x.py."
+            )
         self._order, self._control = order, control
         self._layout = Layout(order.project, order.source, order.test_folders)
         self.module = self._layout.module

@@ -5,18 +5,17 @@ import configparser
 import contextlib
 import functools
 import operator
-import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from aqe.errors import InputError
+from aqe.testgen.order import LARGEST_SOURCE, NOT_SOURCE, files_in
 
-NOT_SOURCE = {"node_modules", "__pycache__", "site-packages", "build", "dist", "venv"}
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests\.py|conftest\.py")
 PYTEST_SETTINGS = [
     ("pytest.toml", "pytest"),
@@ -25,18 +24,7 @@ PYTEST_SETTINGS = [
     ("tox.ini", "pytest"),
     ("setup.cfg", "tool:pytest"),
 ]
-LARGEST_SOURCE, MOST_CALL_SITES, MOST_TEST_FILES = 2**20, 10, 30
-
-
-def python_files(folder: Path) -> Iterator[Path]:
-    """In a steady order, leaving out hidden folders, environments and build output."""
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            f for f in folders if f[0] != "." and f not in NOT_SOURCE and not Path(parent, f, "pyvenv.cfg").exists()
-        )
-        yield from (
-            Path(parent, name) for name in sorted(files) if name.endswith(".py") and not name.startswith("_draft")
-        )
+MOST_CALL_SITES, MOST_TEST_FILES = 10, 30
 
 
 def is_test(path: Path) -> bool:
@@ -87,7 +75,7 @@ class Layout:
 
     @cached_property
     def _files(self) -> list[Path]:
-        return list(python_files(self.project))
+        return list(files_in(self.project, (".py",)))
 
     @cached_property
     def test_folder(self) -> Path:
@@ -157,9 +145,7 @@ class Layout:
 
     def _mentioning(self, paths: list[Path], name: str) -> list[Path]:
         statement = re.compile(rb"^\s*(from|import) .*\b" + re.escape(name.encode()) + rb"\b", re.MULTILINE)
-        return [
-            p for p in paths if p.is_file() and p.stat().st_size < LARGEST_SOURCE and statement.search(p.read_bytes())
-        ]
+        return [p for p in paths if p.stat().st_size < LARGEST_SOURCE and statement.search(p.read_bytes())]
 
 
 def _pytest_options(folder: Path) -> Mapping[str, Any] | None:

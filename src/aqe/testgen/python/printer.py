@@ -103,7 +103,8 @@ class Printer:
         if target.template:
             return target.template.format(*(self._operand(a.inner) for a in arguments), *map(self._refer, target.refs))
         given = {argument.label: argument.inner for argument in arguments}
-        callee, written, in_order = "", [], True
+        callee, in_order = "", True
+        written: list[str] = []
         has_rest = any(p.passing == "rest" and p.name in given for p in target.parameters)
         for parameter in target.parameters:
             node, passing = given.get(parameter.name), parameter.passing

@@ -4,15 +4,16 @@ import contextlib
 import enum
 import functools
 import inspect
+import re
 import sys
-from types import FunctionType, ModuleType
+from types import FunctionType, GenericAlias, ModuleType
 from typing import Any
 
 from . import hints, literals
 from .nodes import import_name, type_name
 from .shapes import Shape, Shaper, either, shape
 from .surroundings import CALENDAR, Surroundings
-from .usage import Reader, Reading, View, plain_function
+from .usage import Reader, Reading, View, plain_function, subclasses
 
 Target = dict[str, Any]
 
@@ -135,6 +136,8 @@ class Catalogue:
         own, special = function in self._written, name.startswith("__") and name.endswith("__")
         if function is None or not self._reader.is_ours(function) or (name.startswith("_") and not (special and own)):
             return
+        if getattr(base, "_is_protocol", False) or getattr(member, "__isabstractmethod__", False):
+            return
         # An inherited method is tested on the class that wrote it, where that class has objects of its own.
         inherited = base is not kind and f"{base.__name__}.{name}" in self.targets
         label = f"{kind.__name__}.{name}"
@@ -153,13 +156,21 @@ class Catalogue:
                 )
         elif callable(member):
             template = SPELLING.get(name) or STATEMENTS.get(name, "")
+            if len(set(re.findall(r"\{\d\}", template))) != len(_signature(member, function)):
+                template = ""
             self._add(
-                label, member, function, receiver=receiver, method=name, template=template, statement=name in STATEMENTS
+                label,
+                member,
+                function,
+                receiver=receiver,
+                method=name,
+                template=template,
+                statement=bool(template) and name in STATEMENTS,
             )
 
     def _add_makers(self, kind: type) -> None:
         """Constructors and parsers for a class that some parameter wants, and for its subclasses."""
-        family = [kind, *[child for child in type.__subclasses__(kind) if self._reader.is_ours(child)][:4]]
+        family = [kind, *[child for child in subclasses(kind) if self._reader.is_ours(child)][:4]]
         for member in family:
             name = import_name(member)
             if name and ":_" not in name and (self._reader.is_ours(member) or _is_simple(member)):
@@ -224,17 +235,17 @@ class Catalogue:
             if passing == "options":
                 made = self._shaper.mapping(view, str, parameter.annotation, home, 0)
             elif passing == "rest":
-                made = self._shaper.of(
-                    list[parameter.annotation] if parameter.annotation is not parameter.empty else list,
-                    home,
-                    view,
-                    parameter.name,
-                )  # type: ignore[name-defined]
+                made = self._shaper.of(GenericAlias(list, parameter.annotation), home, view, parameter.name)
             else:
                 made = self._shaper.parameter(parameter, home, view, doc)
-                if receiver and parameter.name in ("other", "rhs", "o") and made.get("guessed"):
+                if (
+                    receiver
+                    and parameter.name in ("other", "rhs", "o")
+                    and made.get("guessed")
+                    and "int" not in view.kinds
+                ):
                     made = either([receiver, made]) | {"guessed": True}
-            required = (parameter.default is parameter.empty or by_position) and passing not in ("rest", "options")
+            required = by_position or (parameter.default is parameter.empty and passing not in ("rest", "options"))
             found.append({"name": parameter.name, "passing": passing, "required": required, "shape": made})
         return found
 
@@ -255,7 +266,8 @@ class Catalogue:
                 if not text.endswith("completion")
             ]
             options += [("str", str(c), ()) for p in subcommand.params for c in getattr(p.type, "choices", ())]
-            self.targets[key := f"{name} {word}".strip()] = {
+            key = f"{name} {word}".strip()
+            self.targets[key] = {
                 "key": key,
                 "name": key,
                 "own": True,

@@ -27,7 +27,7 @@ def stopped(kind):
 
     return Stopped
 '''
-NOW = datetime.datetime(2024, 6, 15, 12, tzinfo=datetime.timezone.utc)
+NOW = datetime.datetime(2024, 6, 15, 12, tzinfo=datetime.UTC)
 SHIFT = datetime.timedelta(days=1234, hours=7, minutes=23, seconds=31)
 KINDS = {"date": datetime.date, "datetime": datetime.datetime}
 
@@ -67,4 +67,4 @@ def shift_time() -> None:
         convert = getattr(time, name)
         setattr(time, name, staticmethod(lambda at=None, convert=convert: convert(time.time() if at is None else at)))
     strftime = time.strftime
-    time.strftime = staticmethod(lambda text, at=None: strftime(text, at or time.localtime()))  # type: ignore[assignment]
+    time.strftime = staticmethod(lambda text, at=None: strftime(text, at or time.localtime()))

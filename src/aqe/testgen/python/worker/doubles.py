@@ -9,6 +9,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+# The paths of the results and attributes that a case has read without their having been set.
+improvised: list[str] = []
+
 
 class Call(NamedTuple):
     args: tuple[Any, ...]
@@ -20,7 +23,7 @@ class Double:
 
     def __init__(self, spec: Any = None, *, instance: bool = True, awaited: bool = False, **given: Any) -> None:
         state = {"side_effect": None, "call_args_list": [], **given}
-        vars(self).update(state, _spec=spec, _instance=instance, _awaited=awaited)
+        vars(self).update(state, _spec=spec, _instance=instance, _awaited=awaited, _path="")
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -36,8 +39,14 @@ class Double:
             child = Double(awaited=inspect.iscoroutinefunction(getattr(spec, name)))
         else:
             child = Double(awaited=self._awaited)
-        vars(self)[name] = child
+        vars(self)[name], child._path = child, f"{self._path}{name}."
+        improvised.append(self._path + name)
         return child
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
+        if type(value) is Double:
+            vars(value)["_path"] = f"{self._path}{name}."
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self.call_args_list.append(Call(args, kwargs))
@@ -95,7 +104,9 @@ class _Protocol:
         if double is None:
             return self
         given = {"return_value": False} if self._name.endswith("exit__") else {}
-        return vars(double).setdefault(self._name, Double(None, awaited=self._name.startswith("__a"), **given))
+        if self._name not in vars(double):
+            setattr(double, self._name, Double(None, awaited=self._name.startswith("__a"), **given))
+        return vars(double)[self._name]
 
 
 for _name in ("__enter__", "__exit__", "__aenter__", "__aexit__", "__getitem__", "__setitem__"):

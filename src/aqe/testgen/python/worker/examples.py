@@ -61,6 +61,13 @@ class Converter:
                     self._add(self.expression(argument))
             case (
                 ast.Assert(test=ast.Compare(left=value) | ast.UnaryOp(operand=value))
+                | ast.Expr(
+                    value=ast.Compare(
+                        left=ast.Call() as value,
+                        ops=[ast.Eq()],
+                        comparators=[ast.Constant() | ast.Tuple() | ast.List() | ast.Dict()],
+                    )
+                )
                 | ast.Assert(test=value)
                 | ast.Expr(value=value)
             ):
@@ -189,7 +196,8 @@ class Converter:
         options = {str(option.arg): self.expression(option.value) for option in node.keywords}
         arguments = []
         for parameter in target["parameters"]:
-            name, passing, value = parameter["name"], parameter["passing"], None
+            name, passing = parameter["name"], parameter["passing"]
+            value: Node | None = None
             if passing == "rest" and values:
                 value, values = ("list", None, values), []
             elif passing == "options" and options:

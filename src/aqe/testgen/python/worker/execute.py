@@ -20,7 +20,7 @@ from types import CodeType, SimpleNamespace
 from typing import Any
 
 from . import clock, nodes, probes
-from .doubles import STAND_INS, Double
+from .doubles import STAND_INS, Double, improvised
 from .facts import Fact, Observer
 from .fixtures import MonkeyPatch, Output, ProjectFixtures
 from .guard import Guard
@@ -58,6 +58,7 @@ class Trial:
     stopped: str | None = None  # why the case cannot become a test
     hits: list[int] = field(default_factory=list)
     fuel: int = 0
+    seconds: float = 0
     warning: list[str] | None = None
     changed: list[str] = field(default_factory=list)
 
@@ -69,6 +70,7 @@ class Executor:
         self.folder = Path.cwd()
         self.clock: list[tuple[Any, str, Any, Any]] = []
         self.needs_restart = False
+        self.at_import = sorted(place for place in probes.hits if place < probes.FIRST_FEATURE)
         self._path = module.__file__
         self._package = module.__name__.partition(".")[0]
         self._own_folders = own_folders
@@ -92,19 +94,23 @@ class Executor:
     def run(self, source: str, *, fuel: int = FUEL, seconds: float = CPU_SECONDS) -> Iterator[Trial]:
         guard, undo = self.guard, contextlib.ExitStack()
         made = {"tmp_path": self.folder, "capsys": self._output, "caplog": self._output}
-        made["monkeypatch"] = MonkeyPatch(undo, guard)  # type: ignore[assignment]
+        made["monkeypatch"] = MonkeyPatch(undo, guard)
         scope = {"R": self._names, "step_": self._step, "fixture_": lambda name: self.fixtures.value(name, made, undo)}
         trial = self._trial = Trial(scope | made | {"__name__": "test"})
         guard.tripped, guard.used_cwd, guard.touched_files = None, False, False
         self._output.begin()
+        improvised.clear()
         probes.hits.clear()
+        probes.hits.update(self.at_import)
         probes.fuel = fuel
         if self.clock:
             undo.enter_context(clock.replaced(self.clock))
         # The last timer has no handler: it ends a process that is stuck in C code, where handlers never run.
         signal.setitimer(signal.ITIMER_PROF, seconds + FATAL_CPU_SECONDS)
         try:
+            began = time.thread_time()
             trial.error = self.attempt(lambda: self._begin(source, made, undo), seconds)
+            trial.seconds = time.thread_time() - began
             trial.hits, trial.fuel = list(probes.hits), fuel - probes.fuel
             trial.stopped = self._why_stopped(trial.error)
             trial.scope["error"] = SimpleNamespace(value=trial.error)

@@ -18,6 +18,7 @@ Fact = tuple[str, Node, Node]
 
 DEEPEST, MOST_ATTRIBUTES, ITEMS_SHOWN = 2, 16, 3
 NOTHING: Node = ("none", None, ())
+PLUMBING = ("__enter__", "__exit__", "__aenter__", "__aexit__", "__getitem__")
 # Other libraries' objects have attributes that are slow, deprecated or internal; these are the telling ones.
 TELLING = {"Result": ("exit_code", "output"), "Response": ("status_code", "text"), "Pattern": ("pattern",)}
 
@@ -152,8 +153,7 @@ class Observer:
         children = {name: child for name, child in vars(double).items() if type(child) is Double}
         for name, child in children.items():
             facts = list(self._calls(form(f"{{0}}.{name}", subject), child, depth + 1)) if depth < 6 else []
-            own = ("__enter__", "__exit__", "__aenter__", "__aexit__")
-            yield from facts[1:] if name in own and child.call_args_list else facts
+            yield from facts[1:] if name in PLUMBING and child.call_args_list else facts
         if depth == 0:
             for name in _methods(double._spec):
                 if name not in vars(double) or (name in children and not children[name].call_args_list):

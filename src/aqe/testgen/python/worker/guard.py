@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from . import landlock
 
-MEMORY_HEADROOM = 2**30
+MEMORY_HEADROOM = 2**29
 LARGEST_FILE = 64 * 2**20
 
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -29,6 +29,7 @@ DENIED_IN_C = re.compile(
 )
 
 NETWORK, PROCESS = "uses the network", "starts a process"
+MERE_READING = SECRETS, OUTSIDE = "reads a file of secrets", "depends on files outside its temporary folder"
 FORBIDDEN = {
     **dict.fromkeys(
         [f"socket.{call}" for call in ("bind", "connect", "sendto", "sendmsg", "getaddrinfo", "getnameinfo")], NETWORK
@@ -105,7 +106,8 @@ class Guard:
             self._trusted = before
 
     def deny(self, why: str) -> NoReturn:
-        self.tripped = self.tripped or why
+        if self.tripped in (None, *MERE_READING):
+            self.tripped = why
         raise PermissionError(errno.EACCES, f"Blocked while generating tests: the code {why}")
 
     def forbid_in_cases(self, why: str, *_: object) -> None:
@@ -166,7 +168,7 @@ class Guard:
         if not in_scratch and SECRET_FILE.search(place if looking else os.path.realpath(place)):
             if _is_folder(place):
                 return
-            self.tripped = self.tripped or "reads a file of secrets"
+            self.tripped = self.tripped or SECRETS
             raise FileNotFoundError(errno.ENOENT, "Hidden while generating tests", name)
         if self.case is None:
             return
@@ -177,7 +179,7 @@ class Guard:
         known = place.startswith((*self._libraries, self.project, *SYSTEM_FOLDERS))
         absent = not place.startswith((sys.prefix, sys.base_prefix, *SYSTEM_FOLDERS)) and not os.path.lexists(place)
         if not known or repr(name) in self.case or (absent and not place.endswith((".pyc", ".mo"))):
-            self.deny("depends on files outside its temporary folder")
+            self.deny(OUTSIDE)
 
     def _watched(self, stat: Callable[..., os.stat_result]) -> Any:
         """`os.stat` raises no audit event, yet `exists()` is how code decides what to delete."""

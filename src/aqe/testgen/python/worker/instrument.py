@@ -15,6 +15,10 @@ TESTING_CALLS = {
     "startswith", "endswith", "find", "rfind", "index", "count", "split", "rsplit", "partition", "rpartition",
     "replace", "match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "get", "pop", "strptime",
 }  # fmt: skip
+ITERATING_CALLS = {
+    "list", "tuple", "iter", "enumerate", "zip", "map", "filter", "join", "extend", "fromkeys", "deque", "chain", "str",
+    "repr", "format", "min", "max", "sorted", "Counter",
+}  # fmt: skip
 COMPOUND = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.With, ast.AsyncWith, ast.Match)
 
 
@@ -59,8 +63,9 @@ class Instrumenter(ast.NodeTransformer):
     def visit_FunctionDef(self, node: Function) -> Function:
         outer, self._function = self._function, self._function or node.name
         lead = 1 if is_docstring(node.body[0]) else 0
+        does_something = any(not is_docstring(part) and not isinstance(part, ast.Pass) for part in node.body)
         self.entries[min(part.lineno for part in (node, *node.decorator_list))] = len(self.places)
-        node.body[lead:] = self._block(node.body[lead:], node, f"{node.name} is called")
+        node.body[lead:] = self._block(node.body[lead:], node, f"{node.name} is called" if does_something else "")
         self._function = outer
         return node
 
@@ -87,7 +92,7 @@ class Instrumenter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> ast.AST:
         text = ast.unparse(node.iter)
-        node.iter = self.visit(node.iter)
+        node.iter = _ordered(self.visit(node.iter))
         node.body = [probe_statement("turn", node), *self._block(node.body, node, f"{text} has items")]
         node.orelse = self._block(node.orelse, node, f"the loop over {text} runs to its end")
         return node
@@ -138,6 +143,25 @@ class Instrumenter(ast.NodeTransformer):
 
     visit_SetComp = visit_GeneratorExp = visit_ListComp
 
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = _ordered(node.iter)
+        return node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue | ast.Starred) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            node.value = _ordered(node.value)
+        return node
+
+    visit_Starred = visit_FormattedValue
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Mod) and isinstance(getattr(node.left, "value", None), str):
+            node.right = _ordered(node.right)
+        return node
+
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         repeatable = all(isinstance(middle, ast.Name | ast.Attribute) for middle in node.comparators[:-1])
@@ -157,6 +181,8 @@ class Instrumenter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        if getattr(node.func, "attr", getattr(node.func, "id", "")) in ITERATING_CALLS:
+            node.args = [_ordered(argument) for argument in node.args]
         if getattr(node.func, "attr", "") in TESTING_CALLS or getattr(node.func, "id", "") == "getattr":
             node.args = [ast.Constant(self._site()), node.func, *node.args]
             node.func = ast.Name("_aqe_call", ast.Load())
@@ -184,7 +210,7 @@ class Instrumenter(ast.NodeTransformer):
     def _statements(self, body: list[ast.stmt]) -> list[ast.stmt]:
         outer, probed = self._current, []
         for before, statement in zip([None, *body], body, strict=False):
-            if isinstance(before, COMPOUND):
+            if isinstance(before, COMPOUND) or (before and statement is body[-1] and _may_leave(body[:-1])):
                 probed.append(probe_statement("hit", statement, self._open(statement, "this line is reached")))
             probed.append(self.visit(statement))
         self._current = outer
@@ -195,6 +221,14 @@ class Instrumenter(ast.NodeTransformer):
         probed = _after(probe_call("hit", node, self._open(node, "")), self.visit(node))
         self._current = outer
         return probed
+
+
+def _may_leave(statements: list[ast.stmt]) -> bool:
+    return any(isinstance(node, ast.Call | ast.Yield) for statement in statements for node in ast.walk(statement))
+
+
+def _ordered(node: ast.expr) -> ast.expr:
+    return node if isinstance(node, ast.Constant | ast.Starred) else probe_call("ordered", node, node)
 
 
 def _after(probe: ast.expr, value: ast.expr) -> ast.expr:

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .nodes import is_portable
-from .usage import Reading, owner_of
+from .usage import Reading, owner_of, subclasses
 
 MOST, LONGEST = 250, 120
 QUOTED = re.compile(r"""``?["']?([^`"'\n]{1,60})["']?``?|"([^"\n]{1,60})"|(?<!\w)'([^'\n]{1,60})'""")
@@ -59,5 +59,5 @@ def _flatten(value: Any, depth: int) -> Iterator[Any]:
 def _dispatched(owner: type, constants: list[Any]) -> Iterator[str]:
     """For `getattr(self, "on_" + kind)`, the kinds that have a method."""
     prefixes = [found[0] for c in constants if isinstance(c, str) and (found := re.match(r"\w+_(?=$|[%{])", c))]
-    for kind in [owner, *type.__subclasses__(owner)]:
+    for kind in [owner, *subclasses(owner)]:
         yield from (name.removeprefix(prefix) for prefix in prefixes for name in vars(kind) if name.startswith(prefix))

@@ -4,14 +4,19 @@ import ast
 import contextlib
 import copy
 import gc
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from . import probes
 from .instrument import Function, is_docstring, probe_statement
 
+Attempt = Callable[[Callable[[], object]], BaseException | None]
+
+PLAIN = (bool, int, float, str, bytes, list, tuple, dict, set, frozenset, re.Pattern)
 _EXCHANGED: list[tuple[type, type]] = [
     (ast.Lt, ast.LtE), (ast.Gt, ast.GtE), (ast.Eq, ast.NotEq), (ast.Is, ast.IsNot), (ast.In, ast.NotIn),
     (ast.And, ast.Or), (ast.Add, ast.Sub), (ast.Mult, ast.Div), (ast.LShift, ast.RShift), (ast.BitAnd, ast.BitOr),
@@ -39,7 +44,11 @@ class Mutant:
 class Mutants:
     def __init__(self, tree: ast.Module, path: str) -> None:
         self.all = list(_in_scope(tree, ()))
-        self._path = path
+        self._tree, self._path = tree, path
+        self._scope: dict[str, Any] = {}
+        self._tables: dict[int, dict[str, Any] | None] = {}
+        self._at_import: Container[int] = ()
+        self._attempt: Attempt = lambda work: None
         self._futures = [n for n in tree.body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
         self._functions: dict[tuple[str, int], list[FunctionType]] = defaultdict(list)
         self._swaps: dict[int, list[tuple[FunctionType, CodeType, CodeType]]] = {}
@@ -57,33 +66,70 @@ class Mutants:
             if type(found) is FunctionType and found.__code__.co_filename == self._path:
                 self._functions[found.__code__.co_name, found.__code__.co_firstlineno].append(found)
 
+    def watch_import(self, module: ModuleType, mutants: list[int], attempt: Attempt) -> None:
+        """These mutants are in functions that run during the import, so they may also change the module's tables."""
+        self._scope, self._at_import, self._attempt = vars(module), set(mutants), attempt
+
+    def breaks_import(self, index: int) -> bool:
+        return self._tables.get(index, {}) is None
+
+    def _changed_tables(self, index: int) -> dict[str, Any] | None:
+        """The module's plain data where the mutant makes it differ, or None if the import then fails."""
+        if index in self._at_import and index not in self._tables:
+            if -1 not in self._tables:
+                self._tables[-1] = self._reimport(compile(self._tree, self._path, "exec", dont_inherit=True))
+            usual = self._tables[-1]
+            if usual is None:  # it cannot run twice in one process
+                return {}
+            changed = self._reimport(self._compile(self.all[index], self._tree))
+            # Data that shows an address, or that differs with no mutant at all, holds more than plain values.
+            steady = (name for name in usual if repr(usual[name]) == repr(self._scope.get(name)))
+            self._tables[index] = changed and {
+                n: changed.get(n) for n in steady if repr(changed.get(n)) != repr(usual[n])
+            }
+        return self._tables.get(index, {})
+
+    def _reimport(self, code: CodeType) -> dict[str, Any] | None:
+        scope = {name: value for name, value in self._scope.items() if name.startswith("__")}
+        probes.fuel = 10**6
+        if self._attempt(lambda: exec(code, scope)):
+            return None
+        return {name: value for name, value in scope.items() if type(value) in PLAIN and not name.startswith("__")}
+
     @contextlib.contextmanager
     def active(self, index: int) -> Iterator[None]:
         if index not in self._swaps:
             self._swaps[index] = [
                 (function, function.__code__, code)
-                for code in _nested(self._compile(self.all[index]))
+                for code in _nested(self._compile(self.all[index], self._alone(self.all[index])))
                 for function in self._functions.get((code.co_name, code.co_firstlineno), ())
                 if function.__code__.co_freevars == code.co_freevars and code.co_name != "<lambda>"
             ]
+        tables = self._changed_tables(index) or {}
+        usual = {name: self._scope[name] for name in tables}
+        self._scope.update(tables)
         for function, _, mutated in self._swaps[index]:
             function.__code__ = mutated
         try:
             yield
         finally:
+            self._scope.update(usual)
             for function, original, _ in self._swaps[index]:
                 function.__code__ = original
 
-    def _compile(self, mutant: Mutant) -> CodeType:
-        # The classes stay around the function, for `super()` and private names.
+    def _alone(self, mutant: Mutant) -> ast.Module:
+        """The mutant's function, still inside its classes for the sake of `super()` and private names."""
         *classes, holder = mutant.scopes
         for owner in reversed(classes):
             shell = copy.copy(owner)
             shell.body, holder = [holder], shell
+        return ast.Module([*self._futures, holder], [])
+
+    def _compile(self, mutant: Mutant, tree: ast.Module) -> CodeType:
         original = getattr(mutant.node, mutant.field)
         setattr(mutant.node, mutant.field, mutant.value)
         try:
-            return compile(ast.Module([*self._futures, holder], []), self._path, "exec", dont_inherit=True)
+            return compile(tree, self._path, "exec", dont_inherit=True)
         finally:
             setattr(mutant.node, mutant.field, original)
 

@@ -101,7 +101,7 @@ class _Describer:
 
     def node(self, value: Any, loose: bool) -> Node:
         self._left -= 1
-        kind = type(value)
+        kind: Any = type(value)
         if self._left < 0:
             raise InexpressibleError
         if value is None:
@@ -177,7 +177,7 @@ class _Describer:
 
     def _moment(self, value: Any) -> Node:
         kind, options = type(value).__name__, {}
-        if value is datetime.timezone.utc:
+        if value is datetime.UTC:
             return named("datetime:timezone.utc")
         if kind == "timezone":
             numbers = [value.utcoffset(None)]

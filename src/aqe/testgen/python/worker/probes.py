@@ -5,7 +5,7 @@ import itertools
 import operator
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -25,6 +25,7 @@ NOTES_PER_SITE, LARGEST_TABLE, LONGEST_OPERAND = 4, 60, 300
 hits: set[int] = set()
 notes: dict[int, list[tuple[str, Any, Any]]] | None = None  # operands, kept only when asked for
 fuel = sys.maxsize
+backwards = False
 on_error: Callable[[BaseException | None], None] = lambda error: None  # noqa: E731
 
 
@@ -34,7 +35,7 @@ class OutOfFuel(BaseException):
 
 def install() -> None:
     """Publish the probes as built-ins, which leaves the module's own namespace as its author wrote it."""
-    for probe in (turn, compare, lookup, call, caught):
+    for probe in (turn, compare, lookup, call, caught, ordered):
         setattr(builtins, f"_aqe_{probe.__name__}", probe)
     builtins._aqe_hit = hits.add  # type: ignore[attr-defined]
 
@@ -48,6 +49,19 @@ def turn() -> None:
 
 def caught() -> None:
     on_error(sys.exc_info()[1])
+
+
+class _OrderedSet(set[Any]):
+    def __iter__(self) -> Iterator[Any]:
+        return iter(sorted(super().__iter__(), key=repr, reverse=backwards))
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join(map(repr, self)) + "}"
+
+
+def ordered(value: Any) -> Any:
+    """The two workers go through a set in opposite orders, so that a result which shows the order never agrees."""
+    return _OrderedSet(value) if type(value) in (set, frozenset) and 1 < len(value) < 200 else value
 
 
 def compare(site: int, symbol: str, left: Any, right: Any) -> Any:

@@ -83,17 +83,22 @@ class Worker:
         warnings.simplefilter("ignore")
         if settings["twin"]:
             clock.shift_time()
+            probes.backwards = True
         forbid_sleep(guard)
         guard.install()
         self._subject = Subject(settings["module"], settings["path"])
         self._module = self._subject.load()
-        self._at_import = sorted(place for place in probes.hits if place < probes.FIRST_FEATURE)
         self._fixtures = ProjectFixtures(settings["conftests"])
         package = str(Path(settings["roots"][0], top)) if "." in settings["module"] else settings["path"]
         self._executor = Executor(
             guard, self._module, self._fixtures, (package.removesuffix("__init__.py"), settings["project"])
         )
         self._trials = Trials(self._subject, self._executor)
+        self._subject.mutants.watch_import(
+            self._module,
+            [m for m, place in enumerate(self._trials.places) if place in self._executor.at_import],
+            self._executor.attempt,
+        )
         self._catalogue: Catalogue | None = None
 
     def discover(self) -> Message:
@@ -108,7 +113,7 @@ class Worker:
             "installed": self._installed,
             "places": instrumenter.places,
             "comparisons": list(instrumenter.comparisons.items()),
-            "at_import": self._at_import,
+            "at_import": self._executor.at_import,
             "mutants": self._trials.places,
             "fixtures": [name for name in self._fixtures.functions if name not in self._fixtures.automatic],
             "names": [name for name in vars(self._module) if not name.startswith("__")],

@@ -18,7 +18,7 @@ from typing import Any
 from . import hints, stock
 from .hints import NO_HINT
 from .nodes import construct, import_name, named, try_describe, type_name
-from .usage import Reader, View
+from .usage import Reader, View, subclasses
 
 Shape = dict[str, Any]
 
@@ -38,7 +38,10 @@ BY_WEAK_USE = {
     "sized": ["str", "list"], "sequence": ["str", "list"], "indexed": ["list", "dict", "str"],
     "container": ["str", "list", "dict"], "addable": ["int", "str"],
 }  # fmt: skip
-BY_ATTRIBUTES = (str, list, dict, set, int, float, datetime.datetime, datetime.timedelta, pathlib.Path, io.StringIO, slice, bytes, re.Pattern)  # fmt: skip
+BY_ATTRIBUTES = (
+    str, list, dict, set, int, float, datetime.datetime, datetime.timedelta, pathlib.Path,
+    io.StringIO, slice, bytes, re.Pattern,
+)  # fmt: skip
 
 
 def shape(kind: str, name: str = "", *parts: Shape, **more: Any) -> Shape:
@@ -75,13 +78,13 @@ class Shaper:
         if (hint := hints.evaluate(parameter.annotation, home)) not in (NO_HINT, Any):
             declared = self.of(hint, home, view, parameter.name)
             return either([declared, shape("none")]) if parameter.default is None else declared
-        default = parameter.default
+        default = None if parameter.default is parameter.empty else parameter.default
         stated = hints.documented(doc, re.escape(parameter.name))
         if type(default) in (*SIMPLE, list, dict, tuple, set) and default is not None:
             stated.append(type(default))
-        elif callable(default) and default is not parameter.empty:
+        elif callable(default):
             stated.append(type if isinstance(default, type) and not view.names("result") else abc.Callable)
-        elif default is not None and type_name(type(default)) in stock.VALUES or isinstance(default, enum.Enum):
+        elif (default is not None and type_name(type(default)) in stock.VALUES) or isinstance(default, enum.Enum):
             stated.append(type(default))
         options = [self.of(kind, home, view, parameter.name) for kind in stated]
         if not stated or view.classes:
@@ -95,7 +98,8 @@ class Shaper:
         return made
 
     def _declared(self, hint: Any, home: str, view: View, name: str, depth: int) -> Shape:
-        origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+        origin: Any = typing.get_origin(hint) or hint
+        arguments = typing.get_args(hint)
 
         def inner(part: Any, part_view: View) -> Shape:
             return self.of(part, home, part_view, name, depth + 1)
@@ -113,7 +117,7 @@ class Shaper:
         if isinstance(hint, typing.TypeVar):
             bounds = hint.__constraints__ or [hint.__bound__ or Any]
             return either([self.of(bound, hint.__module__, view, name, depth + 1) for bound in bounds])
-        if not isinstance(origin, type) or origin is typing.Annotated:  # an alias, a NewType, Final[...]
+        if origin is typing.Annotated or not issubclass(type(origin), type):  # an alias, a NewType, Final[...]
             behind = getattr(origin, "__value__", None) or getattr(hint, "__supertype__", None)
             return inner(behind or (arguments[0] if arguments else Any), view)
         if origin in SIMPLE:
@@ -126,7 +130,7 @@ class Shaper:
             arity = len(arguments[0]) if arguments and isinstance(arguments[0], list) else None
             return self._callable(view, arity, arguments[1] if arguments else NO_HINT, home, depth)
         if origin is type and arguments and isinstance(kind := hints.evaluate(arguments[0], home), type):
-            family = (try_describe(member) for member in [kind, *type.__subclasses__(kind)[:3]])
+            family = (try_describe(member) for member in [kind, *subclasses(kind)[:3]])
             return choice(*filter(None, family)) if import_name(kind) else shape("object", "builtins:type")
         if origin is tuple and arguments and arguments[-1] is not ...:
             return shape("fixed", "", *(inner(part, view.part("key", at)) for at, part in enumerate(arguments)))
@@ -191,10 +195,14 @@ class Shaper:
     def _callable(self, view: View, arity: int | None, returns: Any, home: str, depth: int) -> Shape:
         if arity is None:
             arity = max((use.arity for use in view.uses), default=1) if view.names("result") else 1
+        double = self.recorder(view, returns, home, depth)
+        return double if double["name"] else either([shape("callable", str(arity)), double])
+
+    def recorder(self, view: View, returns: Any, home: str, depth: int) -> Shape:
+        """A mock that is itself called."""
         fields: dict[str, Shape] = {}
         self._stub_call(fields, "", view, returns, home, depth)
-        double = shape("mock", "async" if "awaited" in view.part("result").kinds else "", fields=fields)
-        return double if double["name"] else either([shape("callable", str(arity)), double])
+        return shape("mock", "async" if "awaited" in view.part("result").kinds else "", fields=fields)
 
     def _guess(self, view: View, name: str, depth: int) -> Shape:
         if depth > DEEPEST:
@@ -308,6 +316,7 @@ class Shaper:
     ) -> None:
         label = next((word for word in reversed(path.split(".")) if word != "return_value"), "")
         hint = hints.evaluate(hint, home)
+        optional = "tested" in view.kinds or any(constant is None for constant in view.constants)
         chained = any(
             view.part("attr", a).names("result") and not any(hasattr(k, a) for k in BY_ATTRIBUTES[:4])
             for a in view.names("attr")
@@ -323,10 +332,12 @@ class Shaper:
             made = self.of(hint, home, view, label, min(depth + 1, DEEPEST - 2))
         if merge and made["kind"] == "mock" and not made["name"]:
             fields.update({f"{path}.{below}": part for below, part in made["fields"].items()})
-            if any(constant is None for constant in view.constants) or not foreign:
-                fields[path] = shape("none", chance=0.08)
+            if optional:
+                fields[path] = shape("none", chance=0.15)
         else:
-            fields[path] = either([made, shape("none")] if made.get("guessed") else [made]) | {"chance": 0.95}
+            fields[path] = either([made, shape("none")] if made.get("guessed") and optional else [made]) | {
+                "chance": 0.95
+            }
 
 
 def _returns(member: Any) -> tuple[Any, str]:
@@ -338,6 +349,7 @@ def _returns(member: Any) -> tuple[Any, str]:
 
 def _error(kind: type) -> Any:
     """An expression for an error of this class, found by trying the usual arguments."""
+    kind = RuntimeError if kind in (Exception, BaseException) else kind
     if (name := import_name(kind)) and issubclass(kind, Exception):
         for arguments in (
             ["failed"],

@@ -14,7 +14,8 @@ class ModuleState:
         self._bindings: list[tuple[Any, str, dict[str, Any]]] = []
         self._containers: list[tuple[str, Any, Any]] = []
         self._caches: list[Any] = []
-        for owner in [module, *(c for c in classes if not issubclass(c, enum.Enum))]:
+        owners: list[Any] = [module, *(c for c in classes if not issubclass(c, enum.Enum))]
+        for owner in owners:
             prefix = "" if owner is module else f"{owner.__name__}."
             members = {name: value for name, value in vars(owner).items() if not name.startswith("__")}
             data = {name: value for name, value in members.items() if not callable(value)}
@@ -22,14 +23,11 @@ class ModuleState:
                 self._bindings.append((owner, prefix, data))
             for name, value in members.items():
                 kind = type(value)
-                plain = kind.__module__ in ("builtins", "collections") and hasattr(kind, "clear")
-                if plain and len(value) <= LARGEST:
+                function = value.__func__ if kind in (staticmethod, classmethod) else value
+                if kind.__module__ in ("builtins", "collections") and hasattr(kind, "clear") and len(value) <= LARGEST:
                     self._containers.append((prefix + name, value, copy.copy(value)))
-                elif hasattr(
-                    type(cache := getattr(value, "__func__", value) if kind in (staticmethod, classmethod) else value),
-                    "cache_clear",
-                ):
-                    self._caches.append(cache)
+                elif hasattr(type(function), "cache_clear"):
+                    self._caches.append(function)
 
     def restore(self) -> list[str]:
         """Undo a case's changes, and name what it had changed."""

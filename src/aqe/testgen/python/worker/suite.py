@@ -34,6 +34,7 @@ class Survey:
         for item in session.items:
             if time.monotonic() < self._deadline:
                 probes.hits.clear()
+                probes.hits.update(self._executor.at_import)
                 if (failure := self._run(item, 10**9, TEST_SECONDS)) is None:
                     passing.setdefault(_function(item.nodeid), []).append((item, set(probes.hits), 10**9 - probes.fuel))
                 elif failure:
@@ -60,7 +61,7 @@ class Survey:
         if self._executor.guard.tripped or any(report.skipped for report in reports):
             return ""
         failed = next((report for report in reports if report.failed), None)
-        return failed and (str(failed.longrepr) or "failed")[:300]
+        return None if failed is None else (str(failed.longrepr) or "failed")[:300]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> pytest.TestReport | None:

@@ -1,15 +1,15 @@
-"""What a function takes from outside its arguments (I/O clients, the clock, the environment), so tests can replace it."""
+"""What a function takes from outside its arguments (I/O clients, the clock, the environment), for tests to replace."""
 
 import contextlib
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
 from .hints import NO_HINT
-from .nodes import construct, form, named
-from .shapes import COLLABORATOR, Shape, Shaper, choice, either, shape
+from .nodes import Node, construct, form, named
+from .shapes import Shape, Shaper, choice, either, shape
 from .usage import Reader, Reading, View, plain_function
 
 IO_LIBRARY = re.compile(
@@ -28,11 +28,16 @@ HARMLESS = re.compile(
     r"|^(inet_|[nh]to[nh]|quote|unquote|list2|abort|parse|.*2url|url2)"
 )
 READINGS = [("float", 1_700_000_000.0, ()), ("float", 1_700_000_001.0, ()), ("float", 1_700_090_000.0, ())]
-CONSTANT = {
+CONSTANT: dict[str, Sequence[Node]] = {
     **dict.fromkeys(["time.time", "time.monotonic", "time.perf_counter"], READINGS),
     "random.random": [("float", share, ()) for share in (0.0, 0.5, 0.999)],
     "uuid.uuid4": [construct(named("uuid:UUID"), int=("int", 1, ()))],
 }
+# An inherited method through which an API client talks to its service.
+SENDING, INHERITED = (
+    re.compile(r"^_*(make_|do_|api_|http_)?(request|call|get|post|put|patch|delete|send|fetch)(_|$)"),
+    object(),
+)
 CALENDAR = {"now", "utcnow", "today"}
 
 
@@ -73,6 +78,8 @@ class Surroundings:
             return shape("argv", "program")
         if path == "sys.stdin":
             return shape("object", "_io:StringIO")
+        if value is INHERITED:  # an autospecced function would bind, and so be handed `self`
+            return self._shaper.recorder(view, NO_HINT, "", 0)
         if values := CONSTANT.get(_origin(value)):
             return choice(*(form("lambda: {0}", value) for value in values))
         if _origin(value) == "builtins.input":
@@ -93,6 +100,15 @@ class Surroundings:
             home = scope["__name__"] if name in scope else getattr(value, "__module__", None) or "builtins"
             with contextlib.suppress(Exception):  # proxies raise when they are looked at
                 yield from list(self._below(f"{home}.{name}", value, View([use])))
+        for callee in (
+            reading.callees if scope["__name__"] == self._module.__name__ and "self" in reading.variables else ()
+        ):
+            inherited = (
+                "." in callee.__qualname__ and callee.__module__ != scope["__name__"] and callee.__name__ != "__init__"
+            )
+            view = View([reading.variables["self"]]).part("attr", callee.__name__)
+            if inherited and view.uses and (SENDING.search(callee.__name__) or self._uses_io(callee)):
+                yield f"{callee.__module__}.{callee.__qualname__}", INHERITED, view
 
     def _below(self, path: str, value: Any, view: View) -> Iterator[tuple[str, Any, View]]:
         if type(value) is ModuleType:
@@ -116,7 +132,7 @@ class Surroundings:
             return not HARMLESS.search(thing.__name__) and not isinstance(value, int)
         if not self._reader.is_ours(thing) or (routine and thing.__module__ == self._module.__name__):
             return False
-        return self._uses_io(thing) or (not routine and bool(COLLABORATOR.search(thing.__name__)))
+        return self._uses_io(thing)
 
     def _uses_io(self, thing: Any) -> bool:
         """Whether a function or class elsewhere in the package reaches the outside world."""
@@ -126,6 +142,7 @@ class Surroundings:
             readings = [self._reader.read(f) for f in map(plain_function, members) if f]
             self._does_io[thing] = any(
                 any(_origin(value) not in CONSTANT and value is not None for _, value, _ in self._reached(reading))
+                or "sqlite3" in reading.outer
                 or any(self._uses_io(callee) for callee in reading.callees)
                 for reading in readings
             )

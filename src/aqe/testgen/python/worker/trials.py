@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from . import probes
+from .doubles import improvised
 from .execute import CPU_SECONDS, FUEL, TOO_SLOW, Executor, Trial, compiled, watching_chance
 from .loading import Subject
 
@@ -11,7 +12,7 @@ Message = dict[str, Any]
 
 # What exposed a mutant, where it is not the check with that number.
 OUTCOME, MESSAGE = -1, -2
-MUTANT_SECONDS = 0.1
+MUTANT_SECONDS = 0.03
 
 
 class Trials:
@@ -27,13 +28,21 @@ class Trials:
         with executor.run(source, fuel=FUEL * patience, seconds=CPU_SECONDS * min(patience, 4)) as trial:
             reply = self._outcome(trial)
             reached = [m for m in request.get("mutants", ()) if self.places[m] in trial.hits]
-            if trial.stopped or reply.get("error", {}).get("origin", "raise") not in ("raise", "mock"):
+            accident = reply.get("error", {}).get("origin", "raise") not in ("raise", "mock")
+            if trial.stopped or (accident and request["demand"] is None):
+                reached = []
+            demand = request["demand"]
+            if demand is not None and (len(reached) < len(request["mutants"]) or not set(demand) <= set(trial.hits)):
                 reached = []
             original = self._behaviour(trial, program) if reached else None
         for mutant in reached:
-            with self._mutants.active(mutant), executor.run(source, **_allowance(trial.fuel)) as changed:
-                if _exposes(changed) and self._behaviour(changed, program) != original:
+            with self._mutants.active(mutant), executor.run(source, **_allowance(reply)) as changed:
+                if self._mutants.breaks_import(mutant) or (
+                    _exposes(changed) and self._behaviour(changed, program) != original
+                ):
                     reply.setdefault("suspects", []).append(mutant)
+                elif demand is not None:
+                    break
         return reply
 
     def observe(self, program: Message, request: Message) -> Message:
@@ -47,23 +56,23 @@ class Trials:
         finally:
             probes.notes = None
         before = []
-        if facts and program["setup"]:
+        if program["setup"] and not trial.stopped:
             with executor.run(program["setup"]) as earlier:
-                before = executor.facts(earlier, program["watched"])
+                before, reply["setup_hits"] = executor.facts(earlier, program["watched"]), earlier.hits
         reply["facts"] = [(*fact, fact not in before) for fact in facts]
         reply["operands"] = [(site, *note) for site, kept in notes.items() for note in kept]
         return reply | {"chance": drawn[0], "changed": trial.changed}
 
     def judge(self, program: Message, request: Message) -> Message:
-        """For each mutant that the program's checks expose, which of them do. With `all`, stop at a survivor."""
+        """For each mutant that the program's checks expose, which of them do."""
         source, kills = _source(program), []
         for mutant in program["mutants"]:
-            with self._mutants.active(mutant), self._executor.run(source, **_allowance(program["fuel"])) as trial:
+            with self._mutants.active(mutant), self._executor.run(source, **_allowance(program)) as trial:
                 failing = self._failing(trial, program) if _exposes(trial) else []
+            if self._mutants.breaks_import(mutant):
+                failing = [OUTCOME]
             if failing:
                 kills.append((mutant, failing))
-            elif request.get("all"):
-                break
         return {"kills": kills}
 
     def _failing(self, trial: Trial, program: Message) -> list[int]:
@@ -88,13 +97,20 @@ class Trials:
         return [OUTCOME] if self._executor.attempt(check) else failing
 
     def _outcome(self, trial: Trial) -> Message:
-        reply: Message = {"hits": trial.hits, "types": trial.types, "fuel": trial.fuel}
+        reply: Message = {
+            "hits": trial.hits,
+            "types": trial.types,
+            "fuel": trial.fuel,
+            "seconds": round(trial.seconds, 4),
+        }
         if any(trial.drives):
             reply["drives"] = trial.drives
         if trial.stopped:
             reply["stopped"] = trial.stopped
         elif trial.error is not None:
             reply["error"] = self._executor.failure(trial)
+        if improvised:
+            reply["improvised"] = improvised[:50]
         if trial.warning:
             reply["warning"] = trial.warning
         return reply
@@ -116,9 +132,9 @@ def _source(program: Message) -> str:
     return f"{program['setup']}\n{program['act']}"
 
 
-def _allowance(fuel: int) -> Message:
+def _allowance(original: Message) -> Message:
     """Far more than the original needed, yet little enough that an endless mutant costs a few milliseconds."""
-    return {"fuel": 2000 + 20 * fuel, "seconds": MUTANT_SECONDS}
+    return {"fuel": 2000 + 20 * original["fuel"], "seconds": MUTANT_SECONDS + 10 * original["seconds"]}
 
 
 def _exposes(trial: Trial) -> bool:

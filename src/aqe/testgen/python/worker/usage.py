@@ -137,6 +137,10 @@ def plain_function(member: Any) -> FunctionType | None:
     return member if type(member) is FunctionType else None
 
 
+def subclasses(kind: type) -> list[type]:
+    return list(type.__subclasses__(kind))
+
+
 def owner_of(function: FunctionType) -> type | None:
     found: Any = None
     scope = function.__globals__
@@ -227,6 +231,10 @@ class _Walk:
                 self._reading.caught += self._classes(kinds)
                 for child in node.body:
                     self._visit(child)
+            case ast.If(test=test) | ast.While(test=test):
+                self.use(test).kinds.append("tested")
+                for child in [*node.body, *node.orelse]:
+                    self._visit(child)
             case ast.Raise():
                 self._wording = True
                 self._children(node)
@@ -279,10 +287,12 @@ class _Walk:
                 self._arithmetic(node)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 self.use(operand).kinds.append("number")
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                self.use(operand).kinds.append("tested")
             case ast.BoolOp() | ast.IfExp():
                 either = Use()
                 if isinstance(node, ast.IfExp):
-                    self.use(node.test)
+                    self.use(node.test).kinds.append("tested")
                 for value in node.values if isinstance(node, ast.BoolOp) else (node.body, node.orelse):
                     self.use(value).flows.append(either)
                 return either
@@ -333,6 +343,9 @@ class _Walk:
     def _compare(self, node: ast.Compare) -> None:
         operands = [node.left, *node.comparators]
         uses, values = [self.use(o) for o in operands], [self._value(o) for o in operands]
+        match node.left:
+            case ast.Call(func=ast.Name(id="type"), args=[subject]) | ast.Attribute(value=subject, attr="__class__"):
+                self.use(subject).classes += self._classes(node.comparators[0])
         for at, op in enumerate(node.ops):
             if isinstance(op, ast.In | ast.NotIn):
                 self._among(uses[at], values[at + 1])
@@ -439,7 +452,7 @@ class _Walk:
     ) -> None:
         versions = [function]
         if self._owner and isinstance(node.func, ast.Attribute) and ast.unparse(node.func.value) == "self":
-            overrides = (vars(child).get(node.func.attr) for child in type.__subclasses__(self._owner))
+            overrides = (vars(child).get(node.func.attr) for child in subclasses(self._owner))
             versions += filter(None, map(plain_function, overrides))
         for version in versions:
             self._reading.callees.append(version)

@@ -13,7 +13,8 @@ from .guard import Guard
 
 def pytest_arguments(files: list[str], scratch: str) -> list[str]:
     # The project's `addopts` may start workers, write reports or run a second coverage measurement.
-    return [*files, "-o", "addopts=", "-o", "log_file=", "-p", "no:cacheprovider", "-q", "--capture=sys", f"--basetemp={scratch}/pytest-{os.getpid()}"]  # fmt: skip
+    unset = ["-o", "addopts=", "-o", "log_file=", "-p", "no:cacheprovider"]
+    return [*files, *unset, "-q", "--capture=sys", f"--basetemp={scratch}/pytest-{os.getpid()}"]
 
 
 def main(settings: dict[str, Any]) -> None:

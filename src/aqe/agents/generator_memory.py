@@ -1,0 +1,113 @@
+"""The test generator's memory: what it is told before a search, and what is kept afterwards."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from aqe.agents.lifecycle import Task
+from aqe.models.generation import PatternUsed, Reused
+from aqe.storage import generation as sql
+from aqe.storage.episodes import Episode
+from aqe.storage.generation import LearnedValue
+from aqe.storage.schema.generation import input_name_embeddings
+from aqe.testgen.cases import from_json
+from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, values_in
+
+SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT = 3, 0.7, 12
+PATTERNS_PER_FUNCTION, MOST_QUERIES = 3, 40
+
+
+class GeneratorMemory:
+    def __init__(self, task: Task, source: str) -> None:
+        self._task, self._source = task, source
+        self._titles: dict[str, str] = {}
+        self._knowledge = Knowledge()
+        if task.learning and task.policy.table:
+            task.embedder.ready(0)  # loads while the workers start
+
+    def recall(self, question: Question) -> Knowledge:
+        task = self._task
+        if not task.learning:
+            return Knowledge(task.policy)
+        with task.database.read() as connection:
+            cases = [from_json(case) for case in sql.load_cases(connection, task.settings.project_key, self._source)]
+        # With nothing learned there is no episode, and no reason to wait for the model.
+        leanings = _leanings(task.episodes) if task.policy.table else {}
+        values = recall_values(task, question.inputs)
+        self._knowledge = Knowledge(copy.deepcopy(task.policy), values, self._hints(question), cases, leanings)
+        return self._knowledge
+
+    def _hints(self, question: Question) -> dict[str, list[Remembered]]:
+        hints: dict[str, list[Remembered]] = defaultdict(list)
+        for target, description in list(question.targets.items())[:MOST_QUERIES]:
+            for memory in self._task.bank.retrieve(description, k=PATTERNS_PER_FUNCTION).memories:
+                self._titles[memory.id] = (memory.title or memory.content)[:100]
+                hints[target] += [Remembered(value, memory.id) for value in values_in(memory.content, memory.metadata)]
+        return dict(hints)
+
+    def keep(self, lessons: Lessons) -> None:
+        if self._task.learning:
+            with self._task.database.write() as connection:
+                sql.credit_values(
+                    connection, {key: found > 0 for key, found in lessons.sources.items() if key not in self._titles}
+                )
+                sql.add_values(connection, [LearnedValue(name, value) for name, value in lessons.values])
+                if lessons.cases:
+                    sql.save_cases(connection, self._task.settings.project_key, self._source, lessons.cases)
+
+    def patterns_used(self, lessons: Lessons) -> list[PatternUsed]:
+        used = [
+            PatternUsed(id=key, title=self._titles[key], found=found)
+            for key, found in lessons.sources.items()
+            if key in self._titles
+        ]
+        return sorted(used, key=lambda pattern: -pattern.found)
+
+    def reused(self, lessons: Lessons) -> list[Reused]:
+        known = self._knowledge
+        values = {item.source for items in known.values.values() for item in items}
+        searching = [
+            tally for name, tally in lessons.strategies.items() if any(step.action == name for step in lessons.steps)
+        ]
+        parts = [
+            (len(known.cases), "cases from the last run", lessons.strategies.get("earlier cases", Tally())),
+            (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
+            (
+                sum(map(len, known.policy.table.values())),
+                "learned strategy values",
+                Tally(*map(sum, zip(Tally(), *searching, strict=True))),
+            ),
+        ]
+        return [Reused(what=f"{count} {what}", **tally._asdict()) for count, what, tally in parts if count]
+
+
+def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembered]]:
+    """For each input, the values learned under its own name, and then under names that mean much the same."""
+    with task.database.read() as connection:
+        if not sql.has_values(connection):
+            return {}
+    index = task.indexes[input_name_embeddings]
+    names = {
+        name: [name, *(m.id for m in index.similar(name, SIMILAR_NAMES, None, SIMILAR_FROM)), *name.split()[-1:]]
+        for name in inputs
+    }
+    by_name: dict[str, list[Remembered]] = defaultdict(list)
+    with task.database.read() as connection:
+        for learned in sql.values_named(connection, sorted({name for similar in names.values() for name in similar})):
+            by_name[learned.name].append(Remembered(from_json(learned.value), learned.id))
+    found = {
+        name: [item for other in dict.fromkeys(similar) for item in by_name[other]] for name, similar in names.items()
+    }
+    return {name: items[:VALUES_PER_INPUT] for name, items in found.items() if items}
+
+
+def _leanings(episodes: Sequence[Episode]) -> dict[str, float]:
+    """Each strategy's finds for each execution on similar modules, against the average strategy's."""
+    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for episode in episodes:
+        for name, (executions, found) in episode.metadata.get("strategies", {}).items():
+            totals[name][0] += episode.similarity * executions
+            totals[name][1] += episode.similarity * found
+    yields = {name: (found + 1) / (executions + 50) for name, (executions, found) in totals.items()}
+    return {name: min(2.0, max(0.5, rate / fmean(yields.values()))) for name, rate in yields.items()}

@@ -1,0 +1,147 @@
+"""Learned values and each module's useful cases. Values and cases are JSON trees of (kind, label, parts)."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.engine import Connection
+
+from aqe.errors import InputError
+from aqe.storage.database import batches, upsert
+from aqe.storage.redaction import redact, redact_json
+from aqe.storage.schema.columns import now_ms
+from aqe.storage.schema.generation import input_name_embeddings, input_names, learned_values, module_cases
+
+KEPT_PER_NAME = 24
+_LABELS: dict[str, tuple[type, ...]] = {
+    **{kind.__name__: (kind,) for kind in (bool, int, float, str)},
+    **dict.fromkeys(("none", "list", "tuple", "set", "dict", "pair"), (type(None),)),
+    "bytes": (str,),
+}
+_COLUMNS = [learned_values.c[name] for name in ("name", "value", "uses", "wins")]
+# Laplace's rule: a new value ranks above one that has been tried in vain.
+_MERIT = (learned_values.c.wins + 1.0) / (learned_values.c.uses + 2.0)
+
+
+class LearnedValue(NamedTuple):
+    name: str
+    value: Any
+    uses: int = 0
+    wins: int = 0
+
+    @property
+    def id(self) -> str:
+        return "value-" + hashlib.sha256(json.dumps([self.name, self.value]).encode()).hexdigest()[:20]
+
+
+def has_values(connection: Connection) -> bool:
+    return connection.scalar(sa.select(input_names.c.name).limit(1)) is not None
+
+
+def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedValue]:
+    """The most useful first, within each name."""
+    rows = sa.select(*_COLUMNS).order_by(_MERIT.desc(), learned_values.c.updated_at.desc(), learned_values.c.id)
+    return [
+        LearnedValue(*row)
+        for batch in batches(names)
+        for row in connection.execute(rows.where(learned_values.c.name.in_(batch)))
+    ]
+
+
+def add_values(connection: Connection, values: Sequence[LearnedValue]) -> int:
+    """Keep the values, given best first; a known one keeps the larger counts. One that holds a secret is left out."""
+    values = list({value.id: value for value in values if _is_storable(value)}.values())
+    if not values:
+        return 0
+    names = sorted({value.name for value in values})
+    known = {
+        name
+        for batch in batches(names)
+        for name in connection.scalars(sa.select(input_names).where(input_names.c.name.in_(batch)))
+    }
+    if fresh := [name for name in names if name not in known]:
+        connection.execute(input_names.insert(), [{"name": name} for name in fresh])
+        connection.execute(input_name_embeddings.insert(), [{"id": name, "model": "", "dims": 0} for name in fresh])
+    insert = upsert(connection, learned_values)
+    larger = {
+        c: sa.case((insert.excluded[c] > learned_values.c[c], insert.excluded[c]), else_=learned_values.c[c])
+        for c in ("uses", "wins")
+    }
+    now = now_ms()
+    rows = [value._asdict() | {"id": value.id, "updated_at": now - at} for at, value in enumerate(values)]
+    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=larger), rows)
+    rank = sa.func.row_number().over(
+        partition_by=learned_values.c.name, order_by=(_MERIT.desc(), learned_values.c.updated_at.desc())
+    )
+    for batch in batches(names):
+        ranked = sa.select(learned_values.c.id, rank.label("rank")).where(learned_values.c.name.in_(batch)).subquery()
+        connection.execute(
+            learned_values.delete().where(
+                learned_values.c.id.in_(sa.select(ranked.c.id).where(ranked.c.rank > KEPT_PER_NAME))
+            )
+        )
+    return len(values)
+
+
+def credit_values(connection: Connection, helped: Mapping[str, bool]) -> None:
+    if helped:
+        counts = {"uses": learned_values.c.uses + 1, "wins": learned_values.c.wins + sa.bindparam("won")}
+        statement = learned_values.update().where(learned_values.c.id == sa.bindparam("key")).values(counts)
+        connection.execute(statement, [{"key": key, "won": int(won)} for key, won in helped.items()])
+
+
+def load_cases(connection: Connection, project: str, source: str) -> list[Any]:
+    found = sa.select(module_cases.c.cases).where(module_cases.c.project == project, module_cases.c.source == source)
+    return connection.scalar(found) or []
+
+
+def save_cases(connection: Connection, project: str, source: str, cases: Sequence[Any]) -> None:
+    fresh = {"cases": list(cases), "updated_at": now_ms()}
+    insert = upsert(connection, module_cases).values(project=project, source=source, **fresh)
+    connection.execute(insert.on_conflict_do_update(index_elements=["project", "source"], set_=fresh))
+
+
+def export_values(connection: Connection) -> list[dict[str, Any]]:
+    rows = sa.select(*_COLUMNS).order_by(learned_values.c.name, learned_values.c.id)
+    return [dict(row) for row in connection.execute(rows).mappings()]
+
+
+def import_values(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> int:
+    for number, row in enumerate(rows, 1):
+        name, counts = row.get("name"), [row.get("uses", 0), row.get("wins", 0)]
+        counted = all(type(count) is int and 0 <= count < 2**31 for count in counts)
+        if not (isinstance(name, str) and 0 < len(name) <= 200 and counted and _is_plain(row.get("value"))):
+            raise InputError(
+                f"Learned value {number} is not a name with plain data and counts.", "Export the file again."
+            )
+    return add_values(
+        connection, [LearnedValue(r["name"], r["value"], r.get("uses", 0), r.get("wins", 0)) for r in rows]
+    )
+
+
+def _is_storable(value: LearnedValue) -> bool:
+    """Secrets are recognised by their form or by their name, so the value is tested under its name."""
+    named = json.loads(json.dumps({value.name.replace(" ", "_"): _as_data(value.value)}))
+    return len(value.name) <= 200 and redact(value.name) == value.name and redact_json(named) == named
+
+
+def _as_data(node: Any) -> Any:
+    kind, label, parts = node
+    if kind == "dict":
+        return {str(pair[2][0][1]): _as_data(pair[2][1]) for pair in parts}
+    return [_as_data(part) for part in parts] if parts else label
+
+
+def _is_plain(node: Any, depth: int = 0) -> bool:
+    """Generated tests contain these values, so an imported one must not be able to smuggle code in."""
+    if not (isinstance(node, list) and len(node) == 3 and isinstance(node[0], str) and isinstance(node[2], list)):
+        return False
+    kind, label, parts = node
+    if depth > 12 or type(label) not in _LABELS.get(kind, ()) or not all(_is_plain(part, depth + 1) for part in parts):
+        return False
+    if kind == "bytes" and not all(ord(character) < 256 for character in label):
+        return False
+    pairs_are_placed = all((part[0] == "pair") == (kind == "dict") for part in parts) and (depth > 0 or kind != "pair")
+    return pairs_are_placed and (len(parts) == 2 if kind == "pair" else label is None or not parts)

@@ -1,0 +1,32 @@
+"""What the test generator has learned, beside its policy."""
+
+import sqlalchemy as sa
+
+from aqe.storage.schema import metadata
+from aqe.storage.schema.columns import Json, Millis, Text, embedding_table
+
+input_names = sa.Table("input_names", metadata, sa.Column("name", Text, primary_key=True))
+"""What inputs mean, in words such as "account iban". Their vectors find values under a similar name."""
+
+input_name_embeddings = embedding_table("input_name_embeddings", input_names.c.name)
+
+learned_values = sa.Table(
+    "learned_values",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    sa.Column("name", Text, sa.ForeignKey(input_names.c.name, ondelete="CASCADE"), nullable=False, index=True),
+    sa.Column("value", Json, nullable=False),
+    sa.Column("uses", sa.Integer, nullable=False),
+    sa.Column("wins", sa.Integer, nullable=False),
+    sa.Column("updated_at", Millis, nullable=False),
+)
+"""Values that got past validation. Each is a tree of literals, and never holds code."""
+
+module_cases = sa.Table(
+    "module_cases",
+    metadata,
+    sa.Column("project", Text, primary_key=True),
+    sa.Column("source", Text, primary_key=True),
+    sa.Column("cases", Json, nullable=False),
+    sa.Column("updated_at", Millis, nullable=False),
+)
