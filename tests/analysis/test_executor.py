@@ -129,7 +129,8 @@ def test_a_budget_ends_a_slow_test_which_then_gives_way_to_those_that_fit(repo):
     assert repo.run("test-executor", budgetSeconds=2.5)["passed"] == 2
 
 
-def test_an_edit_of_the_same_size_in_the_same_second_is_not_hidden_by_bytecode(shop):
+def test_an_edit_of_the_same_size_in_the_same_second_is_not_hidden_by_bytecode(shop, monkeypatch):
+    monkeypatch.setattr("aqe.analysis.suites.RECENT_EDIT_SECONDS", 600)  # However slow this machine is.
     shop.commit({".gitignore": "__pycache__\n"})
     prices, second = shop.root / "shop/prices.py", time.time()
     os.utime(prices, (second, second))

@@ -64,7 +64,7 @@ def typical(seconds: Sequence[float]) -> float:
 def compare(
     before: Sequence[float], after: Sequence[float], noise: Noise, tolerance: float, slowing: float | None
 ) -> Comparison:
-    """A change counts when it is beyond both noise and `tolerance`; "unchanged" rules out twice the tolerance.
+    """A change counts when it is beyond both noise and `tolerance`; "unchanged" rules out a slowdown of twice that.
 
     `slowing` is how much of the ratio the machine itself may explain; None for times taken side by side.
     """
@@ -80,7 +80,7 @@ def compare(
         verdict = "slower"
     elif high < 1 / (1 + tolerance / 4) and ratio < 1 / (1 + tolerance):
         verdict = "faster"
-    elif high < 1 + 2 * tolerance and ratio < 1 + tolerance:
+    elif high < 1 + 2 * tolerance and 1 / (1 + tolerance) < ratio < 1 + tolerance:
         verdict = "unchanged"
     return Comparison(ratio, low, high, verdict)
 

@@ -113,7 +113,7 @@ def read_tallies(connection: Connection, project: str, kind: str) -> dict[str, t
 def add_tallies(connection: Connection, project: str, kind: str, counts: Mapping[str, tuple[float, float]]) -> None:
     """Add hits and trials, in SQL, so that two processes lose neither's."""
     rows = [
-        {"project": project, "kind": kind, "subject": _key(subject), "hits": hits, "trials": trials}
+        {"project": project, "kind": kind, "subject": _key(subject), "hits": float(hits), "trials": trials}
         for subject, (hits, trials) in counts.items()
     ]
     if rows:
