@@ -25,7 +25,6 @@ class CustomAgent:
     instructions: str
     domain: str
     capabilities: tuple[str, ...]
-    strategies: tuple[str, ...]
 
 
 def custom_agents(project: Path) -> dict[str, CustomAgent]:
@@ -58,7 +57,6 @@ def _parse(text: str, file_name: str) -> CustomAgent | None:
         instructions=match[2].strip(),
         domain=_text(fields.get("reasoning_domain")) or _text(fields.get("domain")) or name,
         capabilities=_words(fields.get("capabilities")),
-        strategies=_words(fields.get("strategies")),
     )
 
 
