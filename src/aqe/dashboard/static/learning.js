@@ -32,7 +32,7 @@ function progress({ curve, baseline, improvement, explorationRate }) {
   const tone = improvement?.low > 0 ? "good" : improvement?.high < 0 ? "bad" : "";
   return [
     html("p", { class: "chips" },
-      chip(improvement ? `Reward ${interval(improvement)} on its first tasks` : "Too few tasks to measure a gain", tone),
+      chip(improvement ? `Gain over the baseline ${interval(improvement)}` : "Too few tasks to measure a gain", tone),
       chip(`Exploration ${percent(explorationRate)}`)),
     chart(curve, baseline),
   ];
