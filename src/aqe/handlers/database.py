@@ -97,7 +97,7 @@ def import_database(app: App, request: FileRequest, control: Control) -> LegacyI
     report = LegacyImport(app.indexes, app.settings.project_key, types, control).run(Path(request.file))
     left: dict[str, list[str]] = {}
     for (table, reason), count in report.left.items():
-        left.setdefault(table, []).append(f"{count:,} rows {reason}")
+        left.setdefault(table, []).append(f"{count:,} {reason}")
     return LegacyImportResult(
         taken=dict(report.taken),
         already_present=report.already_present,

@@ -21,12 +21,14 @@ class StoreRequest(Request):
     pattern: Content = Field(description="The knowledge, as text that stands alone")
     title: Title | None = None
     description: Description | None = None
-    domain: Name | None = Field(None, description="Hierarchical, e.g. debugging/backend")
+    domain: Name | None = Field(default=None, description="Hierarchical, e.g. debugging/backend")
     framework: Name | None = None
     agent_id: Name | None = None
-    confidence: Fraction | None = Field(None, description="Default 0.7")
+    confidence: Fraction | None = Field(default=None, description="Default 0.7")
     metadata: dict[str, Any] | None = None
-    ttl: Annotated[float, Field(gt=0, le=10**10)] | None = Field(None, description="Seconds; default never expires")
+    ttl: Annotated[float, Field(gt=0, le=10**10)] | None = Field(
+        default=None, description="Seconds; default never expires"
+    )
 
 
 class StoreResult(Result):
@@ -47,7 +49,7 @@ class ForgetResult(Result):
 
 class RetrieveRequest(Request):
     query: Query = Field(description="The task, question or error text")
-    k: Annotated[int, Field(ge=1, le=100)] | None = Field(None, description="Default 3")
+    k: Annotated[int, Field(ge=1, le=100)] | None = Field(default=None, description="Default 3")
     domain: Name | None = None
     agent: Name | None = None
     min_confidence: Fraction | None = None

@@ -10,7 +10,7 @@ from aqe.models.memory import Content, Description, Query, RecalledMemory, Title
 
 class Step(Request):
     action: str = Field(description="The command run or the change made")
-    result: str = Field("", description="Its output")
+    result: str = Field(default="", description="Its output")
 
 
 class Trajectory(Request):
@@ -26,19 +26,21 @@ class Lesson(Request):
 class JudgeRequest(Request):
     query: Query = Field(description="The task")
     trajectory: Trajectory
-    success: bool | None = Field(None, description="Whether the task was achieved, if known")
+    success: bool | None = Field(default=None, description="Whether the task was achieved, if known")
 
 
 class DistillRequest(JudgeRequest):
     lessons: Annotated[list[Lesson | Content], Field(max_length=20)] = Field(
-        [], description="The symptom, what did not work, and what did"
+        default=[], description="The symptom, what did not work, and what did"
     )
     domain: Name | None = None
     agent_id: Name | None = None
 
 
 class RecordRequest(DistillRequest):
-    used_memories: Annotated[list[Name], Field(max_length=100)] = Field([], description="Ids of the memories followed")
+    used_memories: Annotated[list[Name], Field(max_length=100)] = Field(
+        default=[], description="Ids of the memories followed"
+    )
 
 
 class Verdict(Result):

@@ -19,6 +19,7 @@ _CHANGES_THINGS = re.compile(
 )
 _SECRET_FILE = re.compile(r"^\.env|\.env$|\.(?:pem|key|p12|pfx)$|^\.(?:npmrc|netrc|pypirc)$|^id_\w+$|secret|credential")
 _SKIPS_TEST = re.compile(r"mark\.(?:skip|xfail)|\.(?:skip|todo)\(|\bx(?:it|test|describe)\(")
+_CHECKS = re.compile(r"\b(?:def test|assert|expect\(|it\(|test\()")
 _CODE_TOKEN = re.compile(r"\w+|[^\w\s]+")
 _LONGEST_TEXT = 100_000
 _MOST_LINES = 1500
@@ -33,7 +34,7 @@ class Change:
     gist: str = ""
     """The tokens that it brought in and took out, by which the same fix is known in another file."""
     is_evasion: bool = False
-    """It skips a test, which turns a run green and cures nothing."""
+    """It skips or removes a check, which turns a run green and cures nothing."""
 
 
 def from_command(command: str) -> Change | None:
@@ -68,5 +69,7 @@ def from_edit(file: str, tool_input: Mapping[str, Any], tool_response: Mapping[s
         text = f"in {file}, added `{after}`" if after else f"in {file}, removed `{before}`"
     was, now = Counter(_CODE_TOKEN.findall(before)), Counter(_CODE_TOKEN.findall(after))
     gist = " ".join([*(f"+{token}" for token in now - was), *(f"-{token}" for token in was - now)])
-    is_evasion = bool(_SKIPS_TEST.search(after)) and not _SKIPS_TEST.search(before)
+    is_evasion = len(_SKIPS_TEST.findall(after)) > len(_SKIPS_TEST.findall(before)) or len(
+        _CHECKS.findall(after)
+    ) < len(_CHECKS.findall(before))
     return Change(text, file, len(removed) + len(added), gist, is_evasion)

@@ -121,7 +121,7 @@ def _jest_faults(text: str) -> Iterator[Fault]:
     file, seen = "", set()
     for match, body in _sections(_JEST_SECTION, text):
         if match[1]:
-            file = match[1]
+            file = match[1].removeprefix("./")
         elif not match[2].startswith(("Console", "Validation", "Deprecation")):
             name = match[2].replace(" \u203a ", " > ")
             test = file if name == "Test suite failed to run" else f"{file}::{name}"

@@ -16,6 +16,7 @@ from aqe.storage.memories import DISTILLED, Link, Memory
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import pattern_embeddings
 from aqe.storage.semantic import Indexes
+from aqe.storage.terms import terms_of
 
 CONSOLIDATED_AT = "consolidated_at"
 _CONSOLIDATED_UP_TO = "consolidated_up_to"
@@ -105,19 +106,20 @@ def _related_pairs(connection: Connection, near: dict[str, dict[str, float]], th
         for place, (other, cosine) in enumerate(close[key].items()):
             if other in live:
                 relation = relate(live[key], live[other])
-                if relation == "same" and (cosine < threshold or _disagree(live[key], live[other])):
+                if relation == "same" and not _can_merge(live[key], live[other], cosine >= threshold):
                     relation = None
                 if relation or (cosine >= _SIMILAR_COSINE and place < _MOST_SIMILAR_LINKS):
                     pairs.append(_Pair(key, other, cosine, relation))
     return sorted(pairs, key=lambda pair: (pair.relation != "same", pair.first, pair.second))
 
 
-def _disagree(first: Memory, second: Memory) -> bool:
-    """Whether merging the two would lose metadata that a user gave."""
-    if DISTILLED in (first.type, second.type):
+def _can_merge(first: Memory, second: Memory, is_close: bool) -> bool:
+    # A full stop alone can move the cosine of a short note below the threshold.
+    if not is_close and terms_of(first.pattern) != terms_of(second.pattern):
         return False
     one, other = first.metadata or {}, second.metadata or {}
-    return any(one[name] != other[name] for name in one.keys() & other.keys())
+    loses_metadata = any(one[name] != other[name] for name in one.keys() & other.keys())
+    return DISTILLED in (first.type, second.type) or not loses_metadata
 
 
 def _apply(connection: Connection, pair: _Pair, tally: _Tally, *, dry_run: bool) -> None:

@@ -101,6 +101,8 @@ def _contrast(actual_text: str, expected_text: str) -> str | None:
     for marker in ("<coroutine", "<generator", "<bound method", "<function", "<map", "Promise", "[Function", "NaN"):
         if actual_text.startswith(marker):
             return f"got {marker.lstrip('<[').lower()}"
+    if "[object " in actual_text:
+        return "promise in text" if "[object Promise]" in actual_text else "object in text"
     if actual_text in ("None", "undefined", "null"):
         return f"got {actual_text.lower()}"
     if "serializes to the same string" in actual_text:

@@ -91,7 +91,8 @@ def judge(observed: Sequence[Observed], success: bool | None) -> Verdict:
     """Weigh the caller's word against the steps. Where they disagree, a recorded failure wins, with low confidence."""
     succeeded, confidence, reasons = _from_steps(observed)
     if success is None:
-        pass
+        if succeeded is None:  # With nothing to go on, a failure that was never seen to end is the likelier guess.
+            succeeded = all(step.passed is not False for step in observed)
     elif succeeded is None or succeeded == success:
         confidence = 0.75 if succeeded is None else min(0.95, confidence + 0.2)
         succeeded, reasons = success, [f"The caller reported {'success' if success else 'failure'}.", *reasons]
@@ -100,9 +101,7 @@ def judge(observed: Sequence[Observed], success: bool | None) -> Verdict:
     else:
         succeeded, confidence = False, 0.8
         reasons = ["The caller reported failure, and passing checks do not prove a task done.", *reasons]
-    return Verdict(
-        label="Failure" if succeeded is False else "Success", confidence=round(confidence, 2), reasons=reasons
-    )
+    return Verdict(label="Success" if succeeded else "Failure", confidence=round(confidence, 2), reasons=reasons)
 
 
 def _from_steps(observed: Sequence[Observed]) -> tuple[bool | None, float, list[str]]:

@@ -80,7 +80,7 @@ class LegacyImport:
                     self._take_rows(source, table, writer)
                 elif not readers[table] and (count := source.count(table)):
                     is_vectors = "embedding" in table or "vector" in table
-                    reason = "are another model's vectors" if is_vectors else "have no counterpart in aqe"
+                    reason = "vectors of another model" if is_vectors else "with no counterpart in aqe"
                     self.report.left[table, reason] = count
         return self.report
 
@@ -145,7 +145,7 @@ class LegacyImport:
         value, count = row.number("q_value"), max(1, row.count("update_count", "visits"))
         state, action = row.text("state_key")[:600], row.text("action_key")[:200]
         if value is None or abs(value) > 1e6 or not state or not action.strip():
-            raise UnusableError("lack a state, an action or a value")
+            raise UnusableError("with no state, action or value")
         agent = self._agent(row.text("agent_id"))
         # They kept no variance, so each is given a wide one: a single new result can outweigh it.
         theirs = learning.Cell(state, action, value, count, 1.0, 0, value, 1.0, min(count, MAX_EVIDENCE))
@@ -160,7 +160,7 @@ class LegacyImport:
 
     def _experience(self, connection: Connection, row: Row) -> None:
         if (reward := row.number("reward")) is None:
-            raise UnusableError("have no reward")
+            raise UnusableError("with no reward")
         agent = self._agent(row.text("agent_id"))
         learner = learning.load_learner(connection, agent) or learning.Learner(agent)
         learner.experiences += 1
@@ -182,7 +182,7 @@ class LegacyImport:
 
     def _metric(self, connection: Connection, row: Row) -> None:
         if row.number("metric_value") is None:
-            raise UnusableError("have no value")
+            raise UnusableError("with no value")
         legacy.add_metric(connection, self._agent(row.text("agent_id")), row)
 
     def _episode(self, connection: Connection, row: Row) -> None:
@@ -229,7 +229,7 @@ class LegacyImport:
         ends = [self._memory_ids.get(row.text(name), "") for name in ("src_id", "dst_id")]
         found = memories.resolve(connection, ends)
         if not all(end in found for end in ends):
-            raise UnusableError("link to a pattern that was not taken")
+            raise UnusableError("linking a pattern that was not taken")
         weight = row.number("weight")
         link = Link(found[ends[0]].id, found[ends[1]].id, row.text("relation")[:100], 1.0 if weight is None else weight)
         memories.link(connection, [link])

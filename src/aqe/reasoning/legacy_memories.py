@@ -10,17 +10,17 @@ from aqe.storage.schema.columns import now_ms
 
 
 class UnusableError(Exception):
-    """A row that cannot be taken. The message completes "N rows ..."."""
+    """A row that cannot be taken. The message follows a count in the report."""
 
 
 def _memory(row: Row, text: str, **fields: Any) -> NewMemory:
     if not text.strip():
-        raise UnusableError("have no text")
+        raise UnusableError("with no text")
     if len(text) > MAX_MEMORY:
-        raise UnusableError(f"are longer than {MAX_MEMORY:,} characters")
+        raise UnusableError(f"longer than {MAX_MEMORY:,} characters")
     created, expires = row.time("created_at") or now_ms(), row.time("expires_at")
     if expires is not None and expires <= now_ms():
-        raise UnusableError("have expired")
+        raise UnusableError("expired")
     metadata = row.object("metadata")
     usual = {
         "confidence": row.fraction("confidence"),

@@ -1,5 +1,6 @@
 """From raw evidence to the few memories that a query gets: the floor, the fusion, the score and the diversity."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +15,12 @@ _VECTOR_SHARE = 0.55
 _UNRELATED_COSINE = 0.1
 # Age and confidence can move a score by a quarter. This keeps that smaller than a real difference in relevance.
 _CONTRAST = 2.0
-_REDUNDANT_COSINE = 0.85
+_REDUNDANT_FROM, _REDUNDANT_AT = 0.88, 0.96
 _RARE_COUNT = 5
+# Ratings beyond these admit or bar a memory whatever its text.
+_ENDORSED, _REJECTED = 0.4, -0.9
+# The more memories there are, the closer the nearest unrelated one comes: by about this much for each tenfold.
+_CHANCE_PER_TENFOLD = 0.022
 # A name that a person would not use in passing: it has a digit among letters, an underscore, or inner capitals.
 _IDENTIFIER = re.compile(r"\b(?=\w{4})(?:\w*(?:[A-Za-z]\d|[a-z][A-Z]|[^\W_]_[^\W_])\w*|E[A-Z]{5,}|\d{5,})\b")
 
@@ -28,15 +33,31 @@ class Floor:
     coverage: float
     """The share of the query's words, by weight, that the memory holds."""
     cosine_with_words: float
-    """The cosine that is enough beside half that coverage."""
+    coverage_with_cosine: float
+    """Less of each will do when both are there."""
     cosine_with_identifier: float
     """The cosine that is enough beside a rare name from the query."""
+    coverage_without_model: float
 
 
-ASKED = Floor(cosine=0.37, coverage=0.6, cosine_with_words=0.3, cosine_with_identifier=0.1)
+ASKED = Floor(
+    cosine=0.32,
+    coverage=0.6,
+    cosine_with_words=0.25,
+    coverage_with_cosine=0.3,
+    cosine_with_identifier=0.05,
+    coverage_without_model=0.2,
+)
 """For a query that someone chose to ask."""
 
-UNASKED = Floor(cosine=0.62, coverage=2.0, cosine_with_words=1.0, cosine_with_identifier=0.4)
+UNASKED = Floor(
+    cosine=0.55,
+    coverage=math.inf,
+    cosine_with_words=0.47,
+    coverage_with_cosine=0.6,
+    cosine_with_identifier=0.3,
+    coverage_without_model=0.7,
+)
 """For text that was only overheard, such as a prompt: a note there interrupts, so it must be clearly on the point."""
 
 
@@ -64,7 +85,8 @@ def rank(
 ) -> list[Ranked]:
     names = (terms_of(name) for name in _IDENTIFIER.findall(query))
     rare = {terms[0] for terms in names if terms and words.counts.get(terms[0], 0) <= _RARE_COUNT}
-    admitted = [each for each in candidates if _has_evidence(each, floor, rare)]
+    chance = _CHANCE_PER_TENFOLD * math.log10(max(1, words.stored))
+    admitted = [each for each in candidates if _has_evidence(each, floor, rare, chance)]
     scored = []
     for candidate, similarity in zip(admitted, _similarities(admitted), strict=True):
         recency = recency_of(candidate.updated_at, now, settings)
@@ -75,17 +97,19 @@ def rank(
     return _diverse(scored[: 2 * k + 4], k, settings.delta)
 
 
-def _has_evidence(candidate: Candidate, floor: Floor, rare: set[str]) -> bool:
-    if abs(endorsement := _endorsement(candidate)) >= 0.5 and (endorsement > 0 or endorsement < -0.9):
+def _has_evidence(candidate: Candidate, floor: Floor, rare: set[str], chance: float) -> bool:
+    endorsement = _endorsement(candidate)
+    if endorsement >= _ENDORSED or endorsement < _REJECTED:
         return endorsement > 0
     coverage, has_name = candidate.words.coverage, bool(rare & candidate.words.terms)
     if candidate.cosine is None:
-        return has_name or coverage >= floor.coverage / 3
+        return has_name or coverage >= floor.coverage_without_model
+    cosine = candidate.cosine - chance
     return (
-        candidate.cosine >= floor.cosine
+        cosine >= floor.cosine
         or coverage >= floor.coverage
-        or (candidate.cosine >= floor.cosine_with_words and coverage >= floor.coverage / 2)
-        or (candidate.cosine >= floor.cosine_with_identifier and has_name)
+        or (cosine >= floor.cosine_with_words and coverage >= floor.coverage_with_cosine)
+        or (cosine >= floor.cosine_with_identifier and has_name)
     )
 
 
@@ -120,15 +144,16 @@ def _similarities(candidates: Sequence[Candidate]) -> list[float]:
 
 
 def _diverse(scored: list[tuple[Ranked, Candidate]], k: int, delta: float) -> list[Ranked]:
-    """Maximal marginal relevance: a memory that nearly repeats one already chosen loses up to `delta` of its score."""
+    """Maximal marginal relevance: a near repeat of a memory already chosen loses up to `delta` of its relevance."""
     redundancy = {ranked.id: 0.0 for ranked, _ in scored}
     chosen: list[Ranked] = []
     while scored and len(chosen) < k:
-        place = max(range(len(scored)), key=lambda at: scored[at][0].score * (1 - delta * redundancy[scored[at][0].id]))
+        worth = [each.score * max(0.0, 1 - delta * redundancy[each.id]) ** (2 * _CONTRAST) for each, _ in scored]
+        place = worth.index(max(worth))
         best, picked = scored.pop(place)
         chosen.append(best)
         for ranked, other in scored:
             if picked.vector is not None and other.vector is not None:
-                alike = (float(picked.vector @ other.vector) - _REDUNDANT_COSINE) / (1 - _REDUNDANT_COSINE)
-                redundancy[ranked.id] = max(redundancy[ranked.id], alike)
+                alike = (float(picked.vector @ other.vector) - _REDUNDANT_FROM) / (_REDUNDANT_AT - _REDUNDANT_FROM)
+                redundancy[ranked.id] = max(redundancy[ranked.id], min(1.0, alike))
     return sorted(chosen, key=lambda ranked: -ranked.score)

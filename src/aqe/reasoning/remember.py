@@ -14,7 +14,9 @@ from aqe.storage import fulltext, lessons, memories
 from aqe.storage.memories import DISTILLED, Memory, NewMemory
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import pattern_embeddings
-from aqe.storage.semantic import Indexes, Match
+from aqe.storage.semantic import Indexes, Match, joined
+
+_RETYPED_COSINE = 0.8
 
 NEIGHBOURS = 8
 RELATED_COSINE = 0.55
@@ -36,7 +38,7 @@ def store(indexes: Indexes, new: NewMemory, wait: float = LOAD_WAIT_SECONDS) -> 
     with indexes.database.read() as connection:
         near = [] if vector is None else index.nearest(connection, vector, NEIGHBOURS)
     with indexes.database.write() as connection:
-        if recalled := _only_recalled_notes(connection, new.pattern):
+        if recalled := _only_recalled_notes(connection, new.pattern) or _retyped(connection, new, near):
             return Stored(recalled, created=False)
         (stored,) = write(connection, indexes, [new], [vector])
         return _settle(connection, stored, new, [match for match in near if match.similarity >= RELATED_COSINE])
@@ -122,6 +124,17 @@ def _only_recalled_notes(connection: Connection, text: str) -> str | None:
         return None
     found = memories.resolve(connection, ids)
     return found[ids[0]].id if len(found) == len(set(ids)) else None
+
+
+def _retyped(connection: Connection, new: NewMemory, near: Sequence[Match]) -> str | None:
+    """The id of a memory whose title, description and content, run together, are the new text."""
+    wanted = memories.fingerprint(new.pattern.replace(":", " "))
+    for old in memories.get(connection, [match.id for match in near if match.similarity >= _RETYPED_COSINE]).values():
+        texts = ([old.title, old.pattern], [old.title, old.description, old.pattern])
+        is_same = wanted in (memories.fingerprint(joined(parts).replace(":", " ")) for parts in texts)
+        if is_same and old.title and new.domain in (None, old.domain) and not old.has_expired(now_ms()):
+            return old.id
+    return None
 
 
 def _settle(connection: Connection, stored: Stored, new: NewMemory, near: Sequence[Match]) -> Stored:

@@ -10,7 +10,7 @@ from aqe.storage.terms import stem
 
 Relation = Literal["same", "contradicts"] | None
 
-_TOKEN = re.compile(r"(?<![\w-])-{0,2}\w+(?:[./@'-]\w+)*[+#%]*|[<>!=]=?|[^\w\s.,;!?'\"`()\[\]-]")
+_TOKEN = re.compile(r"(?<![\w-])-{0,2}\w+(?:[./@'-]\w+)*[+#%]*|[<>=]=?|!=|!(?=\w)|[^\w\s.,;!?'\"`()\[\]-]")
 _NEGATED = re.compile(r"\b(?:can't|cannot|won't|no longer|stop(?= \w+ing\b))|n't\b|(?<=\bdo)nt\b")
 _NEGATIONS = frozenset({"not", "never", "no", "avoid"})
 _FILLERS = frozenset({"an", "the", "your", "our", "we", "you", "please", "always", "should", "must", "do", "does"})

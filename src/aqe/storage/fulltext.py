@@ -115,6 +115,8 @@ class TermQuery:
     """How many patterns hold each term. A term that none holds is absent."""
     total_weight: float
     mean_length: float
+    stored: int
+    """How many patterns there are."""
 
     def match(self, stored_terms: str) -> TermMatch:
         terms = stored_terms.split()
@@ -139,7 +141,7 @@ def weigh(connection: Connection, text: str) -> TermQuery:
         # Among a handful of notes every word is common. Imagining a few more keeps the weights apart from zero.
         rarity = math.log(1 + (max(size, count) + 10 - count) / (count + 0.5))
         weights[term] = rarity * frequency * (_K1 + 1) / (frequency + _K1)
-    return TermQuery(weights, counts, sum(weights.values()), max(1.0, length / max(1, size)))
+    return TermQuery(weights, counts, sum(weights.values()), max(1.0, length / max(1, size)), size)
 
 
 class FullText:

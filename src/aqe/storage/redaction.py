@@ -32,7 +32,7 @@ _ISSUED = re.compile(
 )
 # These keep what stands before the secret, which tells a reader what was there.
 _PLACED = re.compile(
-    r"""(?P<url>://[^\s:/@]{0,200}:)(?!\d{1,5}[/?\#])(?!\$\{?[A-Z_]+\}?@)[^\s@]{1,300}(?:@[^\s@/]{1,100}(?=@))*(?=@)
+    r"""(?P<url>://[^\s:/@]{0,200}:)(?!\d{1,5}[/?\#])(?!\$\{?[A-Z_]+\}?@)[^\s"]{1,300}(?=@[\w\[])
     | (?P<user>://)[\w-]{20,300}(?=@)
     | (?P<header>authorization["']?\ ?[:=]\ ?["']?(?:bearer|basic|token)\ )[\w.~+/=-]{6,}
     | (?P<bearer>\bbearer\ )(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{16,}
@@ -121,4 +121,6 @@ def _is_secret_value(match: re.Match[str], value: str) -> bool:
         return is_password or looks_random or (len(value) >= 8 and " " not in value)
     if sign == "=" and not _SECRET_NAME.search(value):
         return is_password or looks_random or (name.isupper() and len(value) >= 6)
-    return looks_random or (value.isalpha() and len(value) >= 24)
+    # `password: swordfish` at the end of a line is a setting. In "Reset password: click the link" it is prose.
+    ends_line = match.string[match.end() : match.end() + 1] in ("", "\n", "\r") and len(value) >= 5
+    return looks_random or (is_password and ends_line) or (value.isalpha() and len(value) >= 24)

@@ -1,0 +1,88 @@
+"""What the memory benchmarks share: the bug reports, a scratch project, and a client over stdio."""
+
+import contextlib
+import gzip
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+AQE = [sys.executable, "-m", "aqe"]
+
+
+def read_reports(folder):
+    """The corpus and the queries."""
+
+    def read(name):
+        with gzip.open(Path(folder) / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
+            return [json.loads(line) for line in file]
+
+    return read("corpus"), read("queries")
+
+
+def text_of(report):
+    return f"{report['title']}\n{report['text']}".strip()
+
+
+def as_rows(reports):
+    return [{"id": report["id"], "pattern": text_of(report), "domain": report["group"]} for report in reports]
+
+
+def lines_of(name):
+    return (Path(__file__).parent / "data" / name).read_text(encoding="utf-8").splitlines()
+
+
+@contextlib.contextmanager
+def scratch_project(database_url=None):
+    """The environment of an empty project with default settings."""
+    with tempfile.TemporaryDirectory() as folder:
+        environ = {name: value for name, value in os.environ.items() if not name.startswith(("AQE_", "REASONINGBANK_"))}
+        environ |= {"AQE_PROJECT_DIR": folder, "XDG_DATA_HOME": f"{folder}/user-data"}
+        yield environ | ({"AQE_DATABASE_URL": database_url} if database_url else {})
+
+
+def import_rows(environ, rows):
+    """Run `aqe patterns import`, and return the seconds that it took."""
+    file = Path(environ["AQE_PROJECT_DIR"]) / "rows.jsonl"
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    started = time.perf_counter()
+    subprocess.run([*AQE, "patterns", "import", file], env=environ, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - started
+
+
+@contextlib.asynccontextmanager
+async def serving(environ, command=(*AQE, "serve")):
+    """Yields `call(tool, **arguments)`, which gives the structured result, or else the text."""
+    server = StdioServerParameters(command=command[0], args=[*command[1:]], env=environ, cwd=environ["AQE_PROJECT_DIR"])
+    async with Client(server, mode="legacy") as client:
+        await client.list_tools()
+
+        async def call(tool, /, **arguments):
+            result = await client.call_tool(tool, arguments)
+            if result.is_error:
+                raise RuntimeError(result.content[0].text)
+            return result.structured_content or result.content[0].text
+
+        yield call
+
+
+async def median_ms(calls):
+    """The median time of some coroutines, run one after another."""
+    times = []
+    for call in calls:
+        started = time.perf_counter()
+        await call
+        times.append(time.perf_counter() - started)
+    return statistics.median(times) * 1000
+
+
+def report(name, measured, target, holds):
+    print(
+        f"{name:<58} {measured:>14}   {target:<26} {'' if holds is None else 'ok' if holds else 'MISSED'}", flush=True
+    )

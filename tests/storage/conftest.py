@@ -1,0 +1,1 @@
+from tests.stores import client, engine, store  # noqa: F401
