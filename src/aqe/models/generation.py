@@ -14,14 +14,16 @@ class GenerateRequest(Request):
     framework: Literal["pytest", "jest", "vitest"] | None = None
     agent_id: Name | None = None
     output_file: FilePath | None = None
-    budget_seconds: float | None = Field(None, gt=0, le=600, description="For each file. Default 10.")
-    budget_executions: int | None = Field(None, ge=1, le=1_000_000, description="Alone, it lifts the time limit.")
-    seed: int = 0
-    gaps_only: bool = Field(False, description="Write only what the project's tests miss.")
-    candidates: list[Annotated[str, Field(min_length=1, max_length=10_000)]] = Field(
-        [], max_length=100, description="Calls or short snippets to try, such as parse('1.2')."
+    budget_seconds: float | None = Field(default=None, gt=0, le=600, description="For each file. Default 10.")
+    budget_executions: int | None = Field(
+        default=None, ge=1, le=1_000_000, description="Alone, it lifts the time limit."
     )
-    accept_changes: bool = Field(False, description="Replace earlier generated tests that now fail.")
+    seed: int = 0
+    gaps_only: bool = Field(default=False, description="Write only what the project's tests miss.")
+    candidates: list[Annotated[str, Field(min_length=1, max_length=10_000)]] = Field(
+        default=[], max_length=100, description="Calls or short snippets to try, such as parse('1.2')."
+    )
+    accept_changes: bool = Field(default=False, description="Replace earlier generated tests that now fail.")
 
 
 class Uncovered(Result):

@@ -9,7 +9,17 @@ from aqe.testgen.trials import Fact, Trial
 
 MOST_ABOUT_ONE, MOST_EFFECTS = 3, 3
 # A view that shows a whole object at once.
-WHOLE = ("str({0})", "list({0})", "dict({0})", "sorted({0})", "{0}.getvalue()", "{0}.tolist()", "repr({0})", "[...{0}]")
+WHOLE = (
+    "str({0})",
+    "list({0})",
+    "dict({0})",
+    "sorted({0})",
+    "{0}.getvalue()",
+    "{0}.tolist()",
+    "repr({0})",
+    "[...{0}]",
+    "{0}.toString()",
+)
 ONLY_IF_NEEDED = ("caplog", "error")
 
 

@@ -5,7 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from aqe.testgen.archive import Archive
-from aqe.testgen.cases import NUMBERS, Node, act_of, case_of, extended, from_json, holding, is_data, literal, size, walk
+from aqe.testgen.cases import (
+    NUMBERS,
+    Node,
+    act_of,
+    case_of,
+    extended,
+    from_json,
+    holding,
+    is_data,
+    literal,
+    replaced,
+    size,
+    walk,
+)
 from aqe.testgen.incidents import KEPT, Incidents
 from aqe.testgen.lab import Lab, is_expected
 from aqe.testgen.scripts import snake_case
@@ -153,6 +166,11 @@ class Suspicions:
         ]
         calls = [act for act in acts if act.kind == "call" and len(act.parts) == 1 and is_data(act.parts[0].inner)]
         calls = sorted(dict.fromkeys(calls), key=size)[:MOST_ROUND_TRIPS]
+        # What the decoder treats as special is where an encoder that does not escape it goes wrong.
+        textual = [call for call in calls if call.parts[0].inner.kind == "str"][:1]
+        calls += [replaced(call, (0, 0), literal(f"a{text}b")) for call in textual for text in backward.texts[:10]]
+        accepted = self._lab.run([extended(case_of(()), call) for call in calls])
+        calls = [call for call, run in zip(calls, accepted, strict=True) if run and not (run.error or run.stopped)]
         back = [Node("call", backward.key, (holding("arg", backward.parameters[0].name, call),)) for call in calls]
         cases = [
             extended(case_of(()), self._lab.language.round_trip(c.parts[0].inner, b))
@@ -189,6 +207,8 @@ def _is_callers_mistake(error: Failure, target: Target, slots: list[Slot]) -> bo
         # Nearly all of these come from an ill-suited argument. A None that the caller did not pass is the code's own.
         passed = any(slot.node.kind == "none" and (slot.shape.guessed or slot.name == "content") for slot in slots)
         mocked = any(node.kind == "mock" for node in given) and not any(node.kind == "none" for node in given)
+        if re.search("required positional|left operand", error.message):
+            return True
         if re.search("NoneType|undefined|null", error.message):
             return passed or mocked
         return any(node.kind not in ("str", "int", "float", "bool") for node in given[1:]) or any(

@@ -10,7 +10,7 @@
 | form, do | a template of an expression or a statement, with `{0}`... | what fills it |
 | call | the key of a `Target` | `arg` nodes, labelled with a parameter's name |
 | mock | what it stands in for | `stub` nodes, labelled with a path such as `get.return_value` |
-| file | whether the path is text or an object | its name and its content (none if it does not exist) |
+| file | `str` or `Path`, with `folder` if its folder is the value | its name, and its content or none |
 | patch | a place in the `Subject`'s surroundings | what is put there |
 | step | a number | the expression; `var` nodes with that number are its value |
 | case | | the steps; the last is the one under test |

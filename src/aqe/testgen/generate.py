@@ -1,7 +1,9 @@
 """One generation, from a source file to a verified test file."""
 
 import math
+import os
 import re
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -76,7 +78,7 @@ def generate(order: Order, recall: Callable[[Question], Knowledge], control: Con
     to = testfile.destination([order.output] if order.output else language.test_files(), order.name)
     others = [path for path in language.existing_tests() if path != to.path]
     beside = others if order.gaps_only else []
-    with Lab(language, control) as lab:
+    with Lab(language, control, timed=order.seconds is not None) as lab:
         knowledge = recall(lessons.question(lab.subject, language.module))
         baseline = _baseline(lab, order, to, beside)
         archive = Archive(lab.subject, baseline.reached, baseline.killed)
@@ -182,17 +184,19 @@ def _baseline(lab: Lab, order: Order, to: testfile.Destination, beside: Sequence
     if not files:
         return Baseline()
     seconds = max(SURVEY_SECONDS, order.seconds or 0)
-    found = lab.worker.ask_once("survey", seconds + 30, files=files, project=str(order.project), seconds=seconds)
+    found = lab.worker.ask_once(
+        "survey", seconds + 30, files=files, project=str(order.project), seconds=seconds, replacing=order.accept_changes
+    )
     if "stopped" in found:
         raise ProjectError(
             f"Running the existing tests of {order.name} {found['stopped']}.", "Run them yourself to see why."
         )
-    failures = {
-        test.partition("::")[2] or to.path.name: why
-        for test, why in found["failures"].items()
-        if Path(test.partition("::")[0]).name == to.path.name
-    }
-    return Baseline(found["reached"], found["killed"], failures if to.earlier else {})
+    ours = [test for test in found["failures"] if to.earlier and Path(test.partition("::")[0]).name == to.path.name]
+    if not order.accept_changes:  # what only a failing test reaches may be a regression, and gets no new test
+        reached = {place for test in ours for place in found.get("reached_by_failures", {}).get(test, ())}
+        lab.contested = frozenset(reached) - frozenset(found["reached"]) - lab.subject.at_import
+    failures = {test.partition("::")[2] or to.path.name: found["failures"][test] for test in ours}
+    return Baseline(found["reached"], found["killed"], failures)
 
 
 def _write(
@@ -226,6 +230,8 @@ def _write(
             for row, trial in enumerate(test.trials)
             if (name, row) in verdict.failures
         ]
+        if failed and os.environ.get("AQE_DEBUG"):
+            print(*(f"{test}: {why}" for test, why in verdict.failures.items()), sep="\n", file=sys.stderr)
         if not failed:
             if chosen or (to.earlier and (dropped or unloadable)):
                 testfile.save(to, text, order.name, language.comment)

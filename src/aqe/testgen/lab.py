@@ -21,11 +21,12 @@ SIMPLE_TYPES = re.compile(r"builtins:(int|float|str|bytes|bool|list|tuple|dict|s
 
 
 class Lab(contextlib.AbstractContextManager["Lab"]):
-    def __init__(self, language: Language, control: Control) -> None:
+    def __init__(self, language: Language, control: Control, *, timed: bool) -> None:
         self.language = language
+        self.timed = timed
         self.executions = 0
-        self.mutant_runs = 0
         self.disputed: set[Node] = set()  # calls whose result may be a bug, and so is never asserted
+        self.contested: frozenset[int] = frozenset()  # places of which the same holds
         with contextlib.ExitStack() as stack:
             self.worker = stack.enter_context(contextlib.closing(Worker(language.launch(twin=False), control)))
             self._twin = stack.enter_context(contextlib.closing(Worker(language.launch(twin=True), control)))
@@ -59,12 +60,8 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         programs = [self.language.program(self.script(case, None if mutants else ())) for case in cases]
         options = {"mutants": list(mutants), "seconds": min(seconds, 1e6), "mixed": mixed, "patience": patience}
         options["demand"] = None if demand is None else list(demand)
-        runs = [
-            None if "passed_over" in reply else Run.read(reply) for reply in self.worker.ask("run", programs, **options)
-        ]
-        for run in filter(None, runs):
-            self.mutant_runs += sum(self.subject.mutants[mutant] in run.hits for mutant in mutants)
-        return runs
+        replies = self.worker.ask("run", programs, **options)
+        return [None if "passed_over" in reply else Run.read(reply) for reply in replies]
 
     def examine(self, cases: Sequence[Node], *, afresh: bool = False) -> list[Trial]:
         """Observe each case in both workers, and keep only what they agree on.
@@ -78,7 +75,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         replies = self.worker.ask("observe", programs)
         return [self._trial(*three) for three in zip(cases, replies, twin_replies(), strict=True)]
 
-    def judge(self, trial: Trial, mutants: Iterable[int]) -> list[int]:
+    def judge(self, trial: Trial, mutants: Iterable[int], seconds: float = math.inf) -> list[int]:
         """Try the trial's assertions on the mutants that it reaches, once each. Returns those that it kills."""
         mutants = list(mutants)
         fresh = [m for m in mutants if m not in trial.judged and self.subject.mutants[m] in trial.run.hits]
@@ -92,17 +89,18 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
                 "fuel": run.fuel,
                 "seconds": run.seconds,
             }
-            self._judge(trial, program, fresh)
+            self._judge(trial, program, fresh, min(seconds, 1e6))
         return [mutant for mutant in mutants if mutant in trial.kills]
 
-    def _judge(self, trial: Trial, program: Message, mutants: list[int]) -> None:
-        (reply,) = self.worker.ask("judge", [program | {"mutants": mutants}], wait=REPLY_SECONDS + len(mutants))
+    def _judge(self, trial: Trial, program: Message, mutants: list[int], seconds: float) -> None:
+        (reply,) = self.worker.ask(
+            "judge", [program | {"mutants": mutants}], wait=REPLY_SECONDS + len(mutants), seconds=seconds
+        )
         if "stopped" in reply and len(mutants) > 1:  # one of them took the worker down
             for half in (mutants[: len(mutants) // 2], mutants[len(mutants) // 2 :]):
-                self._judge(trial, program, half)
+                self._judge(trial, program, half, seconds)
             return
-        self.mutant_runs += len(mutants)
-        trial.judged.update(mutants)
+        trial.judged.update(mutants[: reply.get("tried")])
         trial.kills.update(reply.get("kills", ()))
 
     def _trial(self, case: Node, reply: Message, twin_reply: Message) -> Trial:
@@ -129,6 +127,7 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         )
         expected = error is None or (len(run.types) == len(case.parts) - 1 and is_expected(error, target, strays))
         says_something = error is not None or run.warning is not None or any(fact.new for fact in facts)
+        undisputed = case.parts[-1].inner not in self.disputed and places.isdisjoint(self.contested)
         return Trial(
             case=case,
             run=run,
@@ -142,8 +141,9 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
             message=error.message if error and pinned else None,
             changed=reply.get("changed", []),
             uses_cwd=reply.get("uses_cwd", False),
-            writable=repeats and expected and says_something and case.parts[-1].inner not in self.disputed,
+            writable=repeats and expected and says_something and undisputed,
             repeats=repeats,
+            seconds=min(run.seconds, twin.seconds) if self.timed else 0,
         )
 
 

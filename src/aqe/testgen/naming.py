@@ -60,7 +60,7 @@ class Namer:
     def words(self, trials: Sequence[Trial], body: Node) -> list[str]:
         """The test's name, as words: first the target's, then the behaviour's."""
         subject, outcome = self._title(trials[0]), self._outcome(trials, body)
-        qualifiers = list(self._qualifiers(trials))
+        qualifiers = list(itertools.islice(self._qualifiers(trials), 8))
         options = [f"{outcome} {qualifier}" for qualifier in qualifiers]
         plain = not (trials[0].run.error or any(q.startswith(("with ", "after ")) for q in qualifiers))
         if plain and (len(trials) > 1 or not qualifiers) and (summary := self._summary(trials[0])):
@@ -133,9 +133,11 @@ class Namer:
     def _qualifiers(self, trials: Sequence[Trial]) -> Iterator[str]:
         """What sets these cases apart: a condition that only they meet, the calls before, the options given."""
         shared = frozenset.intersection(*(trial.own_places for trial in trials))
+        places, target = self._subject.places, trials[0].target
+        function = places[target.entry].function if target and target.entry >= 0 else ""
         rarest = sorted(shared, key=lambda place: (self._counts[place], -place))
-        for place in [p for p in rarest if self._counts[p] <= len(trials) + 1][:3]:
-            if condition := _condition_words(self._subject.places[place].condition):
+        for place in [p for p in rarest if self._counts[p] <= len(trials) + 1 and places[p].function == function][:3]:
+            if condition := _condition_words(places[place].condition):
                 yield f"when {condition}"
         case, act = trials[0].case, act_of(trials[0].case)
         before = [self._subject.targets[s.inner.label] for s in case.parts[:-1] if s.inner.kind == "call"]
@@ -158,6 +160,8 @@ class Namer:
                 for name, value in given
                 if value in ("none", "empty", "zero", "true", "false", "negative")
             )
+        helpers = (places[p] for p in rarest if self._counts[p] <= len(trials) and places[p].function != function)
+        yield from (f"when {words}" for place in helpers if (words := _condition_words(place.condition)))
 
 
 def _spoken(text: str) -> str:

@@ -1,7 +1,8 @@
 """Lays a case out as a flat list of statements with named variables, ready for a language to print.
 
-A statement is a `let` (a name for a value), a `stub` (a mock's result), a `write` (a file's content), a `patch`, or a
-`step` (a call, with the name of its value if that is needed). `local` nodes refer to the names.
+A statement is a `let` (a name for a value), a `stub` (a mock's result), a `write` (a file's content, labelled true if
+its folder must be made), a `patch`, or a `step` (a call, with the name of its value if that is needed). `local` nodes
+refer to the names.
 """
 
 import re
@@ -9,7 +10,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from aqe.testgen.cases import Node, holding, walk
-from aqe.testgen.slots import patch_name, stub_name
+from aqe.testgen.slots import TEMPORARY_FOLDER, patch_name, stub_name
 from aqe.testgen.subject import Subject
 
 RESULT = "result"
@@ -96,11 +97,13 @@ class _Layout:
         return mock
 
     def _file(self, node: Node, hint: str) -> Node:
-        path, (name, content) = Node("local", self._name(hint)), node.parts
+        as_text, in_folder = node.label.startswith("str"), node.label.endswith("folder")
+        path, (name, content) = Node("local", self._name("inside" if in_folder else hint)), node.parts
         self._statements.append(holding("let", path.label, holding("file", None, name)))
         if content.kind != "none":
-            self._statements.append(Node("write", None, (path, content)))
-        return holding("file text", None, path) if node.label == "str" else path
+            self._statements.append(Node("write", "/" in name.label, (path, content)))
+        path = TEMPORARY_FOLDER if in_folder else path
+        return holding("file text", None, path) if as_text else path
 
     def _noun(self, node: Node) -> str:
         if node.kind != "call":

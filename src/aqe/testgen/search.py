@@ -19,6 +19,7 @@ from aqe.testgen.policy import Chooser, state_of
 from aqe.testgen.scripts import RESULT
 from aqe.testgen.slots import matching, misfit, slots_of
 from aqe.testgen.strategies import Focus, Strategies
+from aqe.testgen.subject import Shape
 from aqe.testgen.trials import Failure, Run, Trial
 from aqe.testgen.values import Values
 from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
@@ -68,6 +69,8 @@ class Search:
         self._failures: Counter[Goal] = Counter()
         self._spent: dict[Goal, float] = {}
         self._last_find = 0
+        self._unjudged: list[Trial] = []
+        self._began, self._on_mutants = time.monotonic(), 0.0
         self._strained: list[int] = []
         self._unwritable: Counter[int] = Counter()
 
@@ -117,6 +120,7 @@ class Search:
             control.progress(
                 self._lab.executions, None, f"{len(self.archive.covered)} of {len(self._subject.places)} places covered"
             )
+            self._judge_waiting()
             goals = self._goals()
             if not goals:
                 return
@@ -172,7 +176,7 @@ class Search:
         self._failures[goal] = 0 if found else failures + 1
         # Under a deadline, a slow step also costs its goal more.
         slowness = 0 if self._budget.deadline == math.inf else 100 * (time.monotonic() - began)
-        self._spent[goal] = 0 if found else self._spent.get(goal, 0) + (0.3 if kept else 1) + slowness
+        self._spent[goal] = slowness + (0 if found else self._spent.get(goal, 0) + (0.3 if kept else 1))
         return bool(found)
 
     def _try(
@@ -228,6 +232,7 @@ class Search:
         archive, act = self.archive, act_of(case)
         self.incidents.note(case, run)
         if run.stopped:
+            self._note_remedy(case, run)
             if run.stopped in (TOO_SLOW, OUT_OF_MEMORY):
                 self._values.wary.update(node.label for node in walk(case) if node.kind == "call")
             return False
@@ -239,6 +244,13 @@ class Search:
         news -= claimed
         claimed |= news
         return bool(news) or self._is_tidier(case, run)
+
+    def _note_remedy(self, case: Node, run: Run) -> None:
+        target = self._subject.target_of(case.parts[min(len(run.types), len(case.parts) - 1)])
+        if run.remedy and target:
+            place, shape = run.remedy
+            self._subject.surroundings.setdefault(place, Shape.read(shape))
+            self._strategies.needs[target.key].setdefault(place)
 
     def _is_rejection(self, case: Node, error: Failure) -> bool:
         target = self._subject.target_of(case.parts[-1])
@@ -259,11 +271,8 @@ class Search:
         if not trial.writable:  # give up on what only ever comes with an unsteady result
             self._unwritable.update(trial.run.hits - archive.clean_features)
             archive.clean_features |= {hit for hit in trial.run.hits if self._unwritable[hit] > 6}
-        # A slow case is only tried on the mutants that no quicker one reaches.
-        places = self._subject.mutants
-        mutants = [m for m in archive.alive if trial.effort < HEAVY or archive.best.get(places[m]) is trial]
-        killed = self._lab.judge(trial, mutants) if self._budget.seconds_left > -0.2 else []
-        archive.note_kills(trial, killed)
+        self._unjudged += [trial] if trial.writable else []
+        killed = self._judge_waiting()
         self._strained = archive.strained_places()
         if covered:
             self.curve.append((when, len(archive.covered)))
@@ -278,7 +287,27 @@ class Search:
             self._last_find = self._lab.executions
         if trial.run.error is None:
             self._learn_from(trial)
-        return covered + len(killed)
+        return covered + killed
+
+    def _judge_waiting(self) -> int:
+        """Try new cases on the living mutants, the quickest first. Under a deadline, branches keep half the time."""
+        archive, killed = self.archive, 0
+        while self._unjudged and self._budget.seconds_left > 0 and not self._mutants_must_wait():
+            began, trial = time.monotonic(), min(self._unjudged, key=lambda trial: trial.effort)
+            self._unjudged.remove(trial)
+            # A slow or ill-typed case is only tried on the mutants that no better one reaches.
+            places = self._subject.mutants
+            sound = trial.effort < HEAVY and (trial.misfit < 1 or trial.run.error is not None)
+            mutants = [m for m in archive.alive if sound or archive.best.get(places[m]) is trial]
+            kills = self._lab.judge(trial, mutants, self._budget.seconds_left / 10)
+            archive.note_kills(trial, kills)
+            killed += len(kills)
+            self._on_mutants += time.monotonic() - began
+        return killed
+
+    def _mutants_must_wait(self) -> bool:
+        spent = time.monotonic() - self._began
+        return self._lab.timed and self._on_mutants > 0.3 + spent / 2 and spent < 2 * self._budget.seconds_left
 
     def _learn_from(self, trial: Trial) -> None:
         values, act, made = self._values, act_of(trial.case), trial.run.types[-1]

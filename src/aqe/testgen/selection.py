@@ -39,8 +39,7 @@ class Selection:
         self._incidental = True
         chosen = self._cover([trial for trial in chosen if self._stands_alone(trial)])
         for trial in chosen:
-            if self._budget.seconds_left > -1:
-                self._lab.judge(trial, self._mutants)
+            self._lab.judge(trial, self._mutants, self._patience())
         return self._without_redundant(chosen)
 
     def replace(self, chosen: list[Trial], failed: Sequence[Trial]) -> list[Trial]:
@@ -54,6 +53,10 @@ class Selection:
         counts = Counter(goal for own in goals.values() for goal in own)
         return {trial: {goal for goal in own if counts[goal] == 1} for trial, own in goals.items()}
 
+    def _patience(self) -> float:
+        """The seconds that one case may spend on finding further kills, which only make the file shorter."""
+        return self._budget.seconds_left / 20
+
     def _cover(self, chosen: list[Trial]) -> list[Trial]:
         """Greedy set cover: first with cases whose arguments fit, and then with the rest for what is left."""
         done = {goal for trial in chosen for goal in self.goals(trial)}
@@ -62,8 +65,9 @@ class Selection:
             offers = {trial: self.goals(trial) - done for trial in pool}
             while offers := {trial: left for trial, own in offers.items() if (left := own - done)}:
                 best = max(offers, key=lambda trial: len(offers[trial]) ** 0.7 / trial.cost)
-                if self._budget.seconds_left > -1:
-                    self._lab.judge(best, (mutant for mutant in self._mutants if ("mutant", mutant) not in done))
+                self._lab.judge(
+                    best, (mutant for mutant in self._mutants if ("mutant", mutant) not in done), self._patience()
+                )
                 done |= self.goals(best)
                 chosen.append(best)
         return chosen
@@ -105,7 +109,7 @@ class Selection:
             (simpler,) = self._lab.examine([option])
             simpler.origin = trial.origin
             if simpler.writable and places <= simpler.places and len(self._lab.judge(simpler, mutants)) == len(mutants):
-                self._lab.judge(simpler, trial.kills)
+                self._lab.judge(simpler, trial.kills, self._patience())
                 return simpler
         return trial
 

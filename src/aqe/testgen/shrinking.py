@@ -68,10 +68,11 @@ def _weight(case: Node) -> tuple[float, float]:
 def _fewer_steps(case: Node) -> Iterator[Node]:
     for at in reversed(range(len(case.parts) - 1)):
         step, rest = case.parts[at], without(case, at)
+        alone = sum(other.inner[:2] == step.inner[:2] for other in case.parts) == 1
         if (
             step.inner.kind == "patch"
-            and step.inner.inner.kind != "mock"
-            and sum(s.inner[:2] == step.inner[:2] for s in case.parts) == 1
+            and alone
+            and (step.inner.label.startswith("env:") or step.inner.inner.kind in ("form", "list"))
         ):
             continue  # it shields the test from the real clock or environment, though today it would pass without
         if is_closed(rest):

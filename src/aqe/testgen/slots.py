@@ -11,7 +11,7 @@ CONTENT = Shape("str", "content")
 # The node kinds that a shape's values have, beyond its own kind.
 ALSO = {
     "float": ("int",), "list": ("tuple",), "fixed": ("tuple", "list"), "argv": ("list",),
-    "iterator": ("list",), "callable": ("mock",), "object": ("mock",),
+    "iterator": ("list",),
 }  # fmt: skip
 OPAQUE = ("form", "ref", "var", "fixture", "call")
 
@@ -91,6 +91,9 @@ def patch_name(place: str) -> str:
 def matching(shape: Shape, node: Node) -> Shape | None:
     """The option of a shape that a value is of, going by its outside only."""
     options = list(shape.options())
+    if node.kind == "mock":
+        spec = "" if node.label.startswith("with ") else node.label
+        return next((o for o in options if o.kind == "mock" and o.name == spec), None)
     return next((o for o in options if o.kind == node.kind), None) or next(
         (o for o in options if _admits(o, node)), None
     )
@@ -102,7 +105,7 @@ def _admits(shape: Shape, node: Node) -> bool:
     if shape.kind == "choice":
         return node in shape.choices or (node.kind in OPAQUE and node.kind != "ref")
     if node.kind in ("file", "file text") or node == TEMPORARY_FOLDER:
-        as_text = node.label == "str" or node.kind == "file text"
+        as_text = str(node.label).startswith("str") or node.kind == "file text"
         return (shape.kind == "str" and as_text) or (
             shape.kind == "path" and (shape.guessed or as_text == (shape.name == "str"))
         )
@@ -155,7 +158,13 @@ def _alike(node: Node, other: Node) -> bool:
 
 
 def _stocks(shape: Shape, kind: str) -> bool:
-    by_kind = {"special float": "float", "long list": "list", "long text": "str", "iterator": "iterator"}
+    by_kind = {
+        "special float": "float",
+        "long list": "list",
+        "long text": "str",
+        "typing": "typing",
+        "iterator": "iterator",
+    }
     wanted = "callable" if kind.startswith("function") else by_kind.get(kind)
     return (
         shape.kind in ("any", wanted)

@@ -5,7 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aqe.testgen import edits, operands, texts
-from aqe.testgen.cases import Node, act_of, case_of, extended, holding, next_number, replaced, size, variables, without
+from aqe.testgen.cases import (
+    Node,
+    act_of,
+    case_of,
+    extended,
+    holding,
+    next_number,
+    replaced,
+    size,
+    variables,
+    walk,
+    without,
+)
 from aqe.testgen.slots import Slot, matching, slots_of
 from aqe.testgen.subject import ANYTHING, Target
 from aqe.testgen.trials import Trial
@@ -36,6 +48,8 @@ class Strategies:
             "compose": self._composed,
             "sequence": self._sequenced,
         }
+        # For each target, the places to patch: those that its code names, and those that running it has shown.
+        self.needs = {key: dict.fromkeys(target.surroundings) for key, target in self._subject.targets.items()}
         self._consumers: dict[str, list[tuple[Target, str]]] = {}
         for target in self._subject.targets.values():
             for parameter in target.parameters:
@@ -61,25 +75,29 @@ class Strategies:
 
     def propose(self, name: str, focus: Focus) -> Node | None:
         case = self._proposers[name](focus)
-        return (
-            case if case and len(case.parts) <= MOST_STEPS and (len(case.parts) < 2 or size(case) < LARGEST) else None
-        )
+        calls = [step for step in case.parts if step.inner.kind != "patch"] if case else []
+        return case if len(calls) == 1 or (len(calls) <= MOST_STEPS and sum(map(size, calls)) < LARGEST) else None
 
     def fresh(self, target: Target, style: str, given: dict[str, Node] | None = None) -> Node:
-        return self.patched(extended(case_of(()), self._values.call(target, style, given=given)), style)
+        return self.patched(extended(case_of(()), self._values.call(target, style, given=given)), style, keen=1.0)
 
-    def patched(self, case: Node, style: str = "types") -> Node:
-        """The case, with stand-ins first for whatever its calls take from their surroundings."""
-        if not self._subject.surroundings:
+    def patched(self, case: Node, style: str = "types", keen: float = 0.15) -> Node:
+        """The case, with stand-ins first for what its calls take from their surroundings.
+
+        A setting is only sometimes replaced; `keen` scales how often.
+        """
+        shapes, targets = self._subject.surroundings, self._subject.targets
+        if not shapes:
             return case
-        calls = (slot.node.label for slot in slots_of(case, self._subject) if slot.node.kind == "call")
-        needed = {
-            place: self._subject.targets[key] for key in calls for place in self._subject.targets[key].surroundings
-        }
+        needed = {place: targets[n.label] for n in walk(case) if n.kind == "call" for place in self.needs[n.label]}
         present = {step.inner.label for step in case.parts if step.inner.kind == "patch"}
+        patches = [
+            self._values.patch(place, target, style)
+            for place, target in needed.items()
+            if place not in present and (shapes[place].chance == 1 or self._rng.random() < keen * shapes[place].chance)
+        ]
         first = next_number(case)
-        patches = [self._values.patch(place, target, style) for place, target in needed.items() if place not in present]
-        return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches[:5])), *case.parts])
+        return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches)), *case.parts])
 
     def _parent(self, focus: Focus) -> Trial:
         """Later parents came closer, and cheaper ones make better tests."""

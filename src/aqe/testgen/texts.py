@@ -10,6 +10,7 @@ from typing import Any
 
 WORDS = ("a", "abc", "hello", "Hello World", "b", "x", "name", "foo_bar", "FooBar", "two words", "a,b", "a.b", "a-b")
 NUMERALS = ("0", "1", "2", "10", "42", "-1", "1.5", "007", "1000")
+ANSWERS = ("y", "n", "yes", "no", "1", "2", "", "q")
 EDGES = (
     "", "", " ", "  a  ", "\n", "a\nb", "\t", "0", "-", "_", ".", "/", "\\", "'", '"', "%", "{", "}", "é", "日本",
     "A", "Z", "z", "9", "None", "true", "1e3", "a" * 20, "a" * 70,

@@ -43,6 +43,7 @@ class Run(NamedTuple):
     warning: list[str] | None
     stopped: str | None
     suspects: list[int]
+    remedy: tuple[str, dict[str, Any]] | None  # a place and its shape, which if patched would avoid the stop
     improvised: list[str]  # paths on mocks that were read without having been set
 
     @classmethod
@@ -58,6 +59,7 @@ class Run(NamedTuple):
             get("warning"),
             get("stopped"),
             get("suspects", []),
+            get("remedy"),
             get("improvised", []),
         )
 
@@ -103,13 +105,14 @@ class Trial:
     uses_cwd: bool
     writable: bool
     repeats: bool
+    seconds: float  # zero where nothing may depend on time
     origin: str = ""
     kills: dict[int, list[int]] = field(default_factory=dict)  # mutant -> the facts that expose it
     judged: set[int] = field(default_factory=set)
 
     @cached_property
     def effort(self) -> float:
-        """A stand-in for its running time that does not vary between runs: loop turns, and the size of its data."""
+        """Its running time, in about the time of a loop's turn: from its turns, its data and its measured seconds."""
         sizes = (
             abs(part.label)
             for node in walk(self.case)
@@ -117,7 +120,7 @@ class Trial:
             for part in node.parts
             if part.kind == "int"
         )
-        return self.run.fuel + min(max(sizes, default=0), 10**6) / 10
+        return self.run.fuel + min(max(sizes, default=0), 10**6) / 10 + self.seconds * 200_000
 
     @cached_property
     def cost(self) -> float:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from aqe.testgen import texts
-from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, holding, literal, pair, size, variables
+from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, holding, literal, pair, replaced, size, variables
 from aqe.testgen.knowledge import Knowledge, Remembered, meaning
 from aqe.testgen.slots import CONTENT, TEMPORARY_FOLDER, Slot, item_shape, matching, patch_name, stub_name
 from aqe.testgen.subject import ANYTHING, Shape, Subject, Target
@@ -137,6 +137,14 @@ class Values:
                 )
             case "path":
                 return self._path(shape, name, target, style)
+            case "typing":
+                lines = (
+                    self._text(Shape("str"), name, target, style).label
+                    if rng.random() < 0.5
+                    else rng.choice(texts.ANSWERS)
+                    for _ in range(rng.choice((1, 1, 2, 3)))
+                )
+                return replaced(self.subject.stock["typing"][0], (1,), literal("".join(f"{line}\n" for line in lines)))
             case "argv":
                 return self._argv(shape, target, style)
             case "any":
@@ -278,12 +286,17 @@ class Values:
         rng = self.rng
         if shape.name == "str" and rng.random() < 0.25:
             return self._text(Shape("str"), name, target, style)
-        if rng.random() < (0.6 if re.search("dir|folder|root", name) else 0.08):
+        is_folder = rng.random() < (0.7 if re.search("dir|folder|root", name) else 0.1)
+        if is_folder and rng.random() < 0.3:
             return holding("file text", None, TEMPORARY_FOLDER) if shape.name == "str" else TEMPORARY_FOLDER
         endings = [text for text in (target.texts if target else ()) if re.fullmatch(r"\.\w{1,5}", text)]
         content = NONE if rng.random() < 0.25 else self._text(CONTENT, "content", target, style)
         stem = re.sub(r"\W|_?(path|file|name)", "", name) or "data"
-        return Node("file", shape.name, (literal(stem + rng.choice([".txt", *endings])), content))
+        file_name = stem + rng.choice([".txt", *endings])
+        if is_folder:
+            named = [text for text in (target.texts if target else ()) if re.fullmatch(r"[\w-]+\.\w{1,5}", text)]
+            file_name = rng.choice(("", "", "sub/")) + rng.choice([file_name, *named])
+        return Node("file", f"{shape.name} folder" if is_folder else shape.name, (literal(file_name), content))
 
     def _argv(self, shape: Shape, target: Target | None, style: str) -> Node:
         rng, words = self.rng, [literal(shape.name)] if shape.name else []

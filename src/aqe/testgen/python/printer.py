@@ -59,7 +59,11 @@ class Printer:
             case "stub":
                 return f"{node.parts[0].label}.{node.label} = {value}"
             case "write":
-                return f"{node.parts[0].label}.write_text({value}, encoding='utf-8')"
+                path = node.parts[0].label
+                return (
+                    f"{path}.parent.mkdir(exist_ok=True)\n" * node.label
+                    + f"{path}.write_text({value}, encoding='utf-8')"
+                )
         how, _, place = node.label.partition(":")
         monkeypatch = self._fixture("monkeypatch")
         if how == "attr":

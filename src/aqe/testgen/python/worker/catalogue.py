@@ -6,11 +6,12 @@ import functools
 import inspect
 import re
 import sys
-from types import FunctionType, GenericAlias, ModuleType
+from types import FrameType, FunctionType, GenericAlias, ModuleType
 from typing import Any
 
 from . import hints, literals
 from .nodes import import_name, type_name
+from .remedies import place_to_replace
 from .shapes import Shape, Shaper, either, shape
 from .surroundings import CALENDAR, Surroundings
 from .usage import Reader, Reading, View, plain_function, subclasses
@@ -84,6 +85,10 @@ class Catalogue:
             "surroundings": self._surroundings.found,
             "reads_calendar": any(CALENDAR & set(r.attributes) for r in self._reached(self._readings, 10**6)),
         }
+
+    def remedy(self, why: str, stack: list[tuple[FrameType, int]]) -> tuple[str, Shape] | None:
+        place = place_to_replace(why, stack, self._module)
+        return (place, self._surroundings.remedy(place, self._readings)) if place else None
 
     def _add_members(self, chosen: list[tuple[str, Any]], others: list[tuple[str, Any]]) -> None:
         by_name = {function.__qualname__: function for function in self._written}

@@ -27,7 +27,7 @@ def stopped(kind):
 
     return Stopped
 '''
-NOW = datetime.datetime(2024, 6, 15, 12, tzinfo=datetime.UTC)
+NOW = datetime.datetime(2024, 6, 15, 12, tzinfo=datetime.timezone.utc)
 SHIFT = datetime.timedelta(days=1234, hours=7, minutes=23, seconds=31)
 KINDS = {"date": datetime.date, "datetime": datetime.datetime}
 
@@ -56,6 +56,10 @@ def replaced(swaps: list[tuple[Any, str, Any, Any]]) -> Iterator[None]:
     finally:
         for owner, name, real, _ in swaps:
             setattr(owner, name, real)
+
+
+def shifted_now() -> datetime.datetime:
+    return datetime.datetime.now(NOW.tzinfo) + SHIFT
 
 
 def shift_time() -> None:

@@ -275,6 +275,12 @@ def forbid_sleep(guard: Guard) -> None:
     time.sleep = staticmethod(sleep)  # type: ignore[assignment]
 
 
+def skip_certificates() -> None:
+    """Each new HTTP client reads them, at a hundred times the cost of a case, and no connection will be made."""
+    if ssl := sys.modules.get("ssl"):
+        ssl.SSLContext.load_verify_locations = ssl.SSLContext.set_default_verify_paths = lambda *args, **options: None
+
+
 @contextlib.contextmanager
 def watching_chance() -> Iterator[list[bool]]:
     """Afterwards the list says whether the `random` module was drawn from."""

@@ -18,6 +18,7 @@ Fact = tuple[str, Node, Node]
 
 DEEPEST, MOST_ATTRIBUTES, ITEMS_SHOWN = 2, 16, 3
 NOTHING: Node = ("none", None, ())
+OF_A_MOCK = ("return_value", "side_effect", "call_args_list")
 PLUMBING = ("__enter__", "__exit__", "__aenter__", "__aexit__", "__getitem__")
 # Other libraries' objects have attributes that are slow, deprecated or internal; these are the telling ones.
 TELLING = {"Result": ("exit_code", "output"), "Response": ("status_code", "text"), "Pattern": ("pattern",)}
@@ -137,19 +138,23 @@ class Observer:
 
     def _calls(self, subject: Node, double: Double, depth: int = 0) -> Iterator[Fact]:
         calls: list[Call] = double.call_args_list
-        if len(calls) == 1:
+        # On a called instance, `assert_called_once_with` binds the arguments to the constructor's signature.
+        if len(calls) == 1 and not (isinstance(double._spec, type) and double._instance):
             yield "called_with", subject, self._arguments(calls[0])
             for at, value in [*enumerate(calls[0].args), *calls[0].kwargs.items()]:
                 if not try_describe(value) and not self._known(NOTHING, value):
                     place = f"{{0}}.call_args.{'args' if isinstance(at, int) else 'kwargs'}[{at!r}]"
                     yield from self.of(form(place, subject), value, 1)
-        elif 1 < len(calls) <= ITEMS_SHOWN:
+        elif 0 < len(calls) <= ITEMS_SHOWN:
             expected = [self._arguments(call) for call in calls]
             yield "==", form("{0}.call_args_list", subject), ("list", None, expected)
         elif calls:
             yield "==", form("{0}.call_count", subject), ("int", len(calls), ())
         elif depth == 0 and inspect.isroutine(double._spec):
             yield "not_called", subject, NOTHING
+        for name, value in list(vars(double).items()):
+            if name[0] != "_" and name not in OF_A_MOCK and type(value) is not Double:
+                yield from self.of(form(f"{{0}}.{name}", subject), value, DEEPEST + 1)
         children = {name: child for name, child in vars(double).items() if type(child) is Double}
         for name, child in children.items():
             facts = list(self._calls(form(f"{{0}}.{name}", subject), child, depth + 1)) if depth < 6 else []

@@ -9,7 +9,9 @@ import pathlib
 import re
 import resource
 import sys
+import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, NoReturn
 
 from . import landlock
@@ -29,7 +31,8 @@ DENIED_IN_C = re.compile(
 )
 
 NETWORK, PROCESS = "uses the network", "starts a process"
-MERE_READING = SECRETS, OUTSIDE = "reads a file of secrets", "depends on files outside its temporary folder"
+INPUT, HOME = "reads standard input", "reads or changes files in the home folder"
+SECRETS, OUTSIDE = "reads a file of secrets", "depends on files outside its temporary folder"
 FORBIDDEN = {
     **dict.fromkeys(
         [f"socket.{call}" for call in ("bind", "connect", "sendto", "sendmsg", "getaddrinfo", "getnameinfo")], NETWORK
@@ -66,7 +69,9 @@ class Guard:
     def __init__(self, scratch: str, project: str) -> None:
         self.scratch = os.path.realpath(scratch) + os.sep
         self.project = project + os.sep
+        self._home = self.scratch + "home"  # empty here, but the real one when the tests are run
         self.tripped: str | None = None
+        self.stack: list[tuple[FrameType, int]] = []  # where that was
         self.touched_files = False
         self.used_cwd = False
         self.case: str | None = None  # the source of the running case, under which the rules are stricter
@@ -106,8 +111,9 @@ class Guard:
             self._trusted = before
 
     def deny(self, why: str) -> NoReturn:
-        if self.tripped in (None, *MERE_READING):
+        if self.tripped in (None, SECRETS, OUTSIDE, HOME):  # clients look at such files on their way to the network
             self.tripped = why
+            self.stack = list(traceback.walk_stack(sys._getframe()))
         raise PermissionError(errno.EACCES, f"Blocked while generating tests: the code {why}")
 
     def forbid_in_cases(self, why: str, *_: object) -> None:
@@ -126,7 +132,7 @@ class Guard:
     def _open(self, args: tuple[Any, ...]) -> None:
         path, _, flags = args
         if path == 0:
-            self.forbid_in_cases("reads standard input")
+            self.forbid_in_cases(INPUT)
         elif isinstance(path, int):
             if self.case is not None and re.search(rf"\b{path}\b|True", self.case):
                 self.deny("opens a file descriptor by number")
@@ -156,7 +162,9 @@ class Guard:
         place = os.path.realpath(name)
         self.touched_files = True
         self.used_cwd |= not name.startswith(os.sep)
-        if place != os.devnull and (not place.startswith(self.scratch) or place.startswith(self.scratch + "home")):
+        if place.startswith(self._home):
+            self.forbid_in_cases(HOME)
+        elif place != os.devnull and not place.startswith(self.scratch):
             self.deny("changes files outside its temporary folder")
 
     def _read(self, path: Any, *, looking: bool = False) -> None:
@@ -164,7 +172,9 @@ class Guard:
             return
         name = os.fsdecode(path)
         place = os.path.abspath(name)  # noqa: PTH100
-        in_scratch = place.startswith(self.scratch) and not place.startswith(self.scratch + "home")
+        in_scratch = place.startswith(self.scratch)
+        if place.startswith(self._home):
+            self.forbid_in_cases(HOME)
         if not in_scratch and SECRET_FILE.search(place if looking else os.path.realpath(place)):
             if _is_folder(place):
                 return
@@ -221,4 +231,4 @@ class _NoBytes(io.RawIOBase):
         return True
 
     def readinto(self, _: object) -> int:
-        self._guard.deny("reads standard input")
+        self._guard.deny(INPUT)

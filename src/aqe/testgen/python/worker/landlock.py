@@ -14,8 +14,8 @@ TCP_BIND_AND_CONNECT = 0b11
 ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 
-def confine(writable: Iterable[str]) -> None:
-    """Deny this process and its children writes elsewhere, programs, TCP and signals, as far as the kernel can."""
+def confine(writable: Iterable[str], programs: Iterable[str] = ()) -> None:
+    """Deny this process and its children other writes, other programs, TCP and signals, as far as the kernel can."""
     if sys.platform != "linux":
         return
     libc = ctypes.CDLL(None, use_errno=True)
@@ -31,7 +31,8 @@ def confine(writable: Iterable[str]) -> None:
         ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0,
     )
     ruleset = _checked(libc.syscall(CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0))
-    for path, rights in [(os.devnull, file_writes), *((folder, writes) for folder in writable)]:
+    allowed = [(os.devnull, file_writes), *((folder, writes) for folder in writable), *((p, EXECUTE) for p in programs)]
+    for path, rights in allowed:
         handle = os.open(path, os.O_PATH)
         _checked(libc.syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, handle), 0))
         os.close(handle)

@@ -137,7 +137,11 @@ class _Describer:
     def _text(self, value: str | bytes | bytearray) -> Node:
         text = str.__str__(value) if isinstance(value, str) else value.decode("latin-1")
         if isinstance(value, str) and text.startswith(temporary_folder) and "\n" not in text:
-            return form("str({0})", self._object(PurePath(text), False))
+            path = PurePath(text)
+            if not text.startswith(str(path)) or not path.is_relative_to(temporary_folder):
+                raise InexpressibleError
+            whole, rest = form("str({0})", self._object(path, False)), text.removeprefix(str(path))
+            return form("{0} + {1}", whole, self._text(rest)) if rest else whole
         if len(text) > LONGEST_TEXT or not is_portable(text):
             raise InexpressibleError
         return ("str" if isinstance(value, str) else "bytes", "".join(text), ())
@@ -177,7 +181,7 @@ class _Describer:
 
     def _moment(self, value: Any) -> Node:
         kind, options = type(value).__name__, {}
-        if value is datetime.UTC:
+        if value is datetime.timezone.utc:
             return named("datetime:timezone.utc")
         if kind == "timezone":
             numbers = [value.utcoffset(None)]

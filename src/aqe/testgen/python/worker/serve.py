@@ -24,7 +24,7 @@ from typing import IO, Any
 from . import clock, nodes, probes, stock
 from .catalogue import Catalogue
 from .examples import Converter, UnknownNameError
-from .execute import TOO_SLOW, Executor, forbid_sleep
+from .execute import TOO_SLOW, Executor, forbid_sleep, skip_certificates
 from .fixtures import ProjectFixtures
 from .guard import Guard, limit_memory
 from .loading import Subject, explain
@@ -88,6 +88,7 @@ class Worker:
         guard.install()
         self._subject = Subject(settings["module"], settings["path"])
         self._module = self._subject.load()
+        skip_certificates()
         self._fixtures = ProjectFixtures(settings["conftests"])
         package = str(Path(settings["roots"][0], top)) if "." in settings["module"] else settings["path"]
         self._executor = Executor(
@@ -152,14 +153,18 @@ class Worker:
             for name, module in list(sys.modules.items()):
                 if name.partition(".")[0] == package and isinstance(module, ModuleType) and _tells_time(module):
                     moved |= clock.places(module)
-        self._executor.clock = clock.stand_ins(moved, clock.NOW + clock.SHIFT) + clock.stand_ins(stopped, clock.NOW)
+        self._executor.clock = clock.stand_ins(moved, clock.shifted_now()) + clock.stand_ins(stopped, clock.NOW)
 
     def _run(self, request: Message) -> Iterator[Message]:
         """Cases in one batch are alike, so after one that ran out of time the rest are passed over."""
         deadline = time.monotonic() + request["seconds"]
         for program in request["programs"]:
-            reply = self._trials.run(program, request) if time.monotonic() < deadline else {"passed_over": True}
+            reply: Message = (
+                self._trials.run(program, request) if time.monotonic() < deadline else {"passed_over": True}
+            )
             deadline = 0 if reply.get("stopped") == TOO_SLOW and not request["mixed"] else deadline
+            if self._catalogue and "stopped" in reply:
+                reply["remedy"] = self._catalogue.remedy(reply["stopped"], self._guard.stack)
             yield reply
 
     def _observe(self, request: Message) -> Iterator[Message]:

@@ -77,7 +77,8 @@ class Shaper:
     def parameter(self, parameter: inspect.Parameter, home: str, view: View, doc: str) -> Shape:
         if (hint := hints.evaluate(parameter.annotation, home)) not in (NO_HINT, Any):
             declared = self.of(hint, home, view, parameter.name)
-            return either([declared, shape("none")]) if parameter.default is None else declared
+            special = [self.of(kind, home, view, parameter.name) for kind in view.classes if self._reader.is_ours(kind)]
+            return either([declared, *special, *([shape("none")] if parameter.default is None else [])])
         default = None if parameter.default is parameter.empty else parameter.default
         stated = hints.documented(doc, re.escape(parameter.name))
         if type(default) in (*SIMPLE, list, dict, tuple, set) and default is not None:
@@ -282,11 +283,14 @@ class Shaper:
         """A stand-in for `spec`, with a field for each result that the code takes from it."""
         fields: dict[str, Shape] = {}
         name = spec_name or (spec and import_name(spec)) or ""
-        if spec_name and view.names("result"):
-            self._stub_call(fields, "", view, *_returns(spec), depth)
+        if view.names("result"):
+            called = spec if spec_name else inspect.getattr_static(spec, "__call__", None)
+            self._stub_call(fields, "", view, *_returns(called), depth)
         for attribute in view.names("attr") if depth <= DEEPEST + 2 else ():
             used, member = view.part("attr", attribute), inspect.getattr_static(spec, attribute, None)
             if attribute.startswith("__") and not attribute.endswith("enter__"):
+                continue
+            if "set" in used.kinds and "read" not in used.kinds:
                 continue
             if not used.names("result"):
                 self._stub(fields, attribute, used, *hints.of_attribute(spec, attribute), depth, merge=not name)

@@ -62,5 +62,6 @@ VALUES = {
     "special float": ["float('inf')", "float('-inf')", "float('nan')"],
     "long list": ["list(range(100))", "list(range(1000))"],
     "long text": ["'a' * 300"],
+    "typing": ["io.StringIO('')"],
     "iterator": ["iter([1, 2, 3])", "iter([])"],
 }

@@ -18,12 +18,14 @@ TEST_SECONDS = 5.0
 class Survey:
     """A pytest plugin that takes over the test loop."""
 
-    def __init__(self, subject: Subject, executor: Executor, places: list[int], seconds: float) -> None:
+    def __init__(self, subject: Subject, executor: Executor, places: list[int], request: dict[str, Any]) -> None:
         self.reached: set[int] = set()
+        self.reached_by_failures: dict[str, list[int]] = {}
         self.killed: list[int] = []
         self.failures: dict[str, str] = {}
         self._subject, self._executor, self._places = subject, executor, places
-        self._deadline = time.monotonic() + seconds
+        self._deadline = time.monotonic() + request["seconds"]
+        self._replacing = request["replacing"]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -39,8 +41,9 @@ class Survey:
                     passing.setdefault(_function(item.nodeid), []).append((item, set(probes.hits), 10**9 - probes.fuel))
                 elif failure:
                     self.failures[item.nodeid] = failure
-        # A failing row may lose its whole test function, so its siblings count for nothing either.
-        broken = set(map(_function, self.failures))
+                    self.reached_by_failures[item.nodeid] = sorted(probes.hits)
+        # A failing row is replaced with its whole test function, so its siblings then count for nothing either.
+        broken = set(map(_function, self.failures if self._replacing else ()))
         tests = [test for function, rows in passing.items() if function not in broken for test in rows]
         self.reached = {place for _, hits, _ in tests for place in hits if place < probes.FIRST_FEATURE}
         for mutant, place in enumerate(self._places):
@@ -72,11 +75,16 @@ class Survey:
 
 
 def survey(subject: Subject, executor: Executor, places: list[int], request: dict[str, Any]) -> dict[str, Any]:
-    plugin = Survey(subject, executor, places, request["seconds"])
+    plugin = Survey(subject, executor, places, request)
     os.chdir(request["project"])
     arguments = pytest_arguments(request["files"], executor.guard.scratch)
     pytest.main([*arguments, "--continue-on-collection-errors"], [plugin])
-    return {"reached": sorted(plugin.reached), "killed": plugin.killed, "failures": plugin.failures}
+    return {
+        "reached": sorted(plugin.reached),
+        "killed": plugin.killed,
+        "failures": plugin.failures,
+        "reached_by_failures": plugin.reached_by_failures,
+    }
 
 
 def _function(test: str) -> str:

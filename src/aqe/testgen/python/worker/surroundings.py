@@ -4,11 +4,13 @@ import contextlib
 import inspect
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
 from .hints import NO_HINT
-from .nodes import Node, construct, form, named
+from .nodes import Node, construct, form, is_portable, named
+from .remedies import HOME_FOLDER, STANDARD_INPUT
 from .shapes import Shape, Shaper, choice, either, shape
 from .usage import Reader, Reading, View, plain_function
 
@@ -18,9 +20,9 @@ IO_LIBRARY = re.compile(
     r"|grpc|stripe|openai|anthropic|getpass|flask|werkzeug\.local|sqlalchemy\.(orm\.(session|scoping)|engine))(\.|$)"
 )
 IO_CALLS = {
-    "time.sleep", "asyncio.tasks.sleep", "posix.system", "os.popen", "posix.kill", "shutil.which", "builtins.input",
-    "click.termui.prompt", "click.termui.confirm", "asyncio.subprocess.create_subprocess_exec",
-    "asyncio.subprocess.create_subprocess_shell", "asyncio.streams.open_connection",
+    "time.sleep", "asyncio.tasks.sleep", "posix.system", "os.popen", "posix.kill", "shutil.which",
+    "asyncio.subprocess.create_subprocess_exec", "asyncio.subprocess.create_subprocess_shell",
+    "asyncio.streams.open_connection",
 }  # fmt: skip
 # Parts of those libraries that only hold or convert data.
 HARMLESS = re.compile(
@@ -33,11 +35,6 @@ CONSTANT: dict[str, Sequence[Node]] = {
     "random.random": [("float", share, ()) for share in (0.0, 0.5, 0.999)],
     "uuid.uuid4": [construct(named("uuid:UUID"), int=("int", 1, ()))],
 }
-# An inherited method through which an API client talks to its service.
-SENDING, INHERITED = (
-    re.compile(r"^_*(make_|do_|api_|http_)?(request|call|get|post|put|patch|delete|send|fetch)(_|$)"),
-    object(),
-)
 CALENDAR = {"now", "utcnow", "today"}
 
 
@@ -73,18 +70,26 @@ class Surroundings:
             view = View(use for view in views for use in view.uses)
             self.found.setdefault(f"attr:{path}", self._replacement(path, value, view))
 
+    def remedy(self, place: str, readings: list[Reading]) -> Shape:
+        """What to put in a place that only running the code has shown to matter."""
+        if place == STANDARD_INPUT:
+            return shape("typing")
+        if place == HOME_FOLDER:
+            return choice(form("str({0})", ("fixture", "tmp_path", ())))
+        name = place.rpartition(".")[2]
+        uses = [use for reading in readings for called, use in reading.calls if called == name]
+        # Not autospecced: on a class, that would bind, and so be handed `self`.
+        return self._shaper.recorder(View(uses), NO_HINT, "", 0)
+
     def _replacement(self, path: str, value: Any, view: View) -> Shape:
         if path == "sys.argv":
             return shape("argv", "program")
-        if path == "sys.stdin":
-            return shape("object", "_io:StringIO")
-        if value is INHERITED:  # an autospecced function would bind, and so be handed `self`
-            return self._shaper.recorder(view, NO_HINT, "", 0)
+        if type(value) is bool:
+            return choice(("bool", not value, ())) | {"chance": 0.3}
+        if self._is_location(value):
+            return shape("path", "str" if isinstance(value, str) else "Path", chance=0.6)
         if values := CONSTANT.get(_origin(value)):
             return choice(*(form("lambda: {0}", value) for value in values))
-        if _origin(value) == "builtins.input":
-            answer = self._shaper.of(str, "", view.part("result"), "answer")
-            return shape("mock", "", fields={"side_effect": shape("list", "", answer, chance=1.0)})
         if inspect.isroutine(value) or isinstance(value, type | staticmethod):
             module, _, name = path.rpartition(".")
             own = module == self._module.__name__ and not self._reader.is_ours(value) and inspect.isfunction(value)
@@ -100,26 +105,26 @@ class Surroundings:
             home = scope["__name__"] if name in scope else getattr(value, "__module__", None) or "builtins"
             with contextlib.suppress(Exception):  # proxies raise when they are looked at
                 yield from list(self._below(f"{home}.{name}", value, View([use])))
-        for callee in (
-            reading.callees if scope["__name__"] == self._module.__name__ and "self" in reading.variables else ()
-        ):
-            inherited = (
-                "." in callee.__qualname__ and callee.__module__ != scope["__name__"] and callee.__name__ != "__init__"
-            )
-            view = View([reading.variables["self"]]).part("attr", callee.__name__)
-            if inherited and view.uses and (SENDING.search(callee.__name__) or self._uses_io(callee)):
-                yield f"{callee.__module__}.{callee.__qualname__}", INHERITED, view
 
     def _below(self, path: str, value: Any, view: View) -> Iterator[tuple[str, Any, View]]:
         if type(value) is ModuleType:
             home = "os" if value.__name__ == "posix" else value.__name__
             for name in view.names("attr"):
-                if f"{home}.{name}" in ("sys.argv", "sys.stdin"):
-                    yield f"sys.{name}", None, view
+                if (home, name) == ("sys", "argv"):
+                    yield "sys.argv", None, view
                 elif (member := getattr(value, name, NO_HINT)) is not NO_HINT:
                     yield from self._below(f"{home}.{name}", member, view.part("attr", name))
-        elif (view.names("result") or view.names("attr")) and self._is_external(value, bool(view.names("result"))):
+        elif (
+            self._is_location(value)
+            or (type(value) is bool and "tested" in view.kinds)
+            or ((view.names("result") or view.names("attr")) and self._is_external(value, bool(view.names("result"))))
+        ):
             yield path, value, view
+
+    @staticmethod
+    def _is_location(value: Any) -> bool:
+        """A constant that says where the program keeps its files."""
+        return issubclass(type(value), PurePath) or (type(value) is str and not is_portable(value))
 
     def _is_external(self, value: Any, called: bool) -> bool:
         routine = inspect.isroutine(value) or type(value) is staticmethod or issubclass(type(value), type)
@@ -141,7 +146,10 @@ class Surroundings:
             members = vars(thing).values() if isinstance(thing, type) else [thing]
             readings = [self._reader.read(f) for f in map(plain_function, members) if f]
             self._does_io[thing] = any(
-                any(_origin(value) not in CONSTANT and value is not None for _, value, _ in self._reached(reading))
+                any(
+                    _origin(value) not in CONSTANT and not isinstance(value, bool | str | PurePath | None)
+                    for _, value, _ in self._reached(reading)
+                )
                 or "sqlite3" in reading.outer
                 or any(self._uses_io(callee) for callee in reading.callees)
                 for reading in readings

@@ -1,6 +1,7 @@
 """The engine's two questions about a case: what does it do, and which mutants does it expose?"""
 
 import functools
+import time
 from typing import Any
 
 from . import probes
@@ -66,14 +67,18 @@ class Trials:
     def judge(self, program: Message, request: Message) -> Message:
         """For each mutant that the program's checks expose, which of them do."""
         source, kills = _source(program), []
+        deadline, tried = time.monotonic() + request["seconds"], 0
         for mutant in program["mutants"]:
+            if time.monotonic() > deadline:
+                break
+            tried += 1
             with self._mutants.active(mutant), self._executor.run(source, **_allowance(program)) as trial:
                 failing = self._failing(trial, program) if _exposes(trial) else []
             if self._mutants.breaks_import(mutant):
                 failing = [OUTCOME]
             if failing:
                 kills.append((mutant, failing))
-        return {"kills": kills}
+        return {"kills": kills, "tried": tried}
 
     def _failing(self, trial: Trial, program: Message) -> list[int]:
         expected, error = program["error"], trial.error

@@ -78,6 +78,7 @@ class Reading:
     outer: dict[str, tuple[Any, Use]] = field(default_factory=dict)  # globals and local imports: value and use
     callees: list[FunctionType] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)  # named on any object, so possibly methods that it calls
+    calls: list[tuple[str, Use]] = field(default_factory=list)  # each callee's name and use
     constants: list[Any] = field(default_factory=list)
     patterns: list[tuple[str, int]] = field(default_factory=list)
     caught: list[type] = field(default_factory=list)
@@ -272,7 +273,9 @@ class _Walk:
                 return self._reading.outer.setdefault(name, (value, Use()))[1]
             case ast.Attribute(value=owner, attr=name):
                 self._reading.attributes.append(name)
-                return self.use(owner).part("attr", name)
+                attribute = self.use(owner).part("attr", name)
+                attribute.kinds.append("read" if isinstance(node.ctx, ast.Load) else "set")
+                return attribute
             case ast.Subscript():
                 return self._subscript(node)
             case ast.Call():
@@ -386,6 +389,7 @@ class _Walk:
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         first = self._value(node.args[0]) if node.args else _UNKNOWN
         result = callee.part("result")
+        self._reading.calls.append((name, callee))
         function = plain_function(vars(called).get("__init__") if isinstance(called, type) else called)
         if function and self._reader.is_ours(function):
             self._pass_on(function, node, uses, options, result)
