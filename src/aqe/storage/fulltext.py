@@ -71,7 +71,7 @@ def _count(connection: Connection, documents: Sequence[str], sign: int) -> None:
         insert = upsert(connection, term_counts)
         connection.execute(
             insert.on_conflict_do_update(
-                ["term"], set_={"patterns": term_counts.c.patterns + insert.excluded.patterns}
+                index_elements=["term"], set_={"patterns": term_counts.c.patterns + insert.excluded.patterns}
             ),
             [{"term": term, "patterns": sign * change} for term, change in changes.items()],
         )
