@@ -83,3 +83,9 @@ async def over_http(project, *flags, mode="auto", **env):
     with listening(project, "serve", "--http", *flags, **env) as url:
         async with connect(url, env.get("AQE_TOKEN"), mode=mode) as mcp:
             yield mcp
+
+
+def rows(app, sql):
+    """What a user's own query would see."""
+    with app.database.read() as connection:
+        return [tuple(row) for row in connection.exec_driver_sql(sql)]

@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from aqe.app import App
 from aqe.settings import load_settings
+from tests.stores import engine  # noqa: F401
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -45,7 +46,10 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def app(project):
+def app(project, request):
+    """On SQLite, or on each engine in turn for a test that also uses the `engine` fixture."""
+    if "engine" in request.fixturenames:
+        request.getfixturevalue("engine")
     with contextlib.closing(App(load_settings())) as app:
         yield app
 

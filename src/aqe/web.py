@@ -2,7 +2,9 @@
 
 import hmac
 import ipaddress
+import signal
 import socket
+import sys
 import time
 from collections import OrderedDict
 from urllib.parse import urlsplit
@@ -95,6 +97,8 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def serve(app: ASGIApp, listener: socket.socket) -> None:
+    # uvicorn raises the signal again once it has drained. As an exit, that lets the caller close the store.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3, timeout_keep_alive=75, ws="none")
     uvicorn.Server(config).run(sockets=[listener])
 

@@ -1,5 +1,4 @@
 import pytest
-import sqlalchemy as sa
 
 from aqe.agents.declaration import AgentType, Outcome
 from aqe.errors import ProjectError
@@ -8,6 +7,7 @@ from aqe.learning.qlearning import Step
 from aqe.models import Request, Result
 from aqe.runner.control import Control
 from aqe.storage import episodes
+from tests.client import rows
 
 
 class Job(Request):
@@ -27,11 +27,6 @@ def run(app, work, agent=None, **job):
     return app.registry.run(agent_type(work), Job(**job), Control(), agent)
 
 
-def rows(app, query):
-    with app.database.read() as connection:
-        return [tuple(row) for row in connection.execute(sa.text(query))]
-
-
 def choosing(task, job):
     strategy = task.choose("size=small")
     return Outcome(Done(task_id=task.id, seen=[strategy]), success=strategy == "quick", summary=strategy)
@@ -41,7 +36,7 @@ def recalling(task, job):
     return Outcome(Done(task_id=task.id, seen=[episode.task for episode in task.episodes]), True, "done")
 
 
-def test_a_new_spawn_chooses_by_what_an_earlier_one_learned(app):
+def test_a_new_spawn_chooses_by_what_an_earlier_one_learned(app, engine):
     spec = {"type": "qe-test-executor", "learningConfig": {"explorationRate": 0}}
     first = fleet.spawn.call(app, {"spec": spec}).agent_id
     assert [run(app, choosing, first).seen for _ in range(2)] == [["slow"], ["quick"]]
@@ -51,7 +46,7 @@ def test_a_new_spawn_chooses_by_what_an_earlier_one_learned(app):
     assert rows(app, "SELECT DISTINCT agent_id FROM q_values") == [("test-executor",)]
 
 
-def test_only_the_agents_own_similar_episodes_are_recalled(app):
+def test_only_the_agents_own_similar_episodes_are_recalled(app, engine):
     run(app, recalling, text="Write tests for the invoice parser")
     run(app, recalling, text="Time the video encoder")
     run(app, recalling, "someone-else", text="Write tests for the invoice reader")
@@ -74,7 +69,7 @@ def test_steps_patterns_and_the_episode_are_recorded_together(app):
     assert rows(app, "SELECT usage_count, success_rate FROM patterns") == [(1, 1.0)]
 
 
-def test_a_rating_replaces_the_last_and_moves_the_choices_value(app):
+def test_a_rating_replaces_the_last_and_moves_the_choices_value(app, engine):
     def work(task, job):
         task.choose("any")
         return Outcome(Done(task_id=task.id), True, "done", reward=1.0)
@@ -110,7 +105,7 @@ def test_work_that_raises_teaches_nothing(app):
     assert rows(app, "SELECT * FROM q_values") == []
 
 
-def test_old_episodes_are_dropped(app, monkeypatch):
+def test_old_episodes_are_dropped(app, engine, monkeypatch):
     monkeypatch.setattr(episodes, "KEPT_EPISODES", 2)
     tasks = [run(app, choosing).task_id for _ in range(4)]
     assert {key for (key,) in rows(app, "SELECT id FROM episode_embeddings")} == set(tasks[2:])

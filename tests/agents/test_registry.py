@@ -22,7 +22,7 @@ REVIEWER = """
 TANGLED = "def route(n):\n" + "".join(f"    if n == {n}:\n        return {n}\n" for n in range(40))
 
 
-async def test_a_spawns_id_outlives_the_server_and_its_learning_outlives_the_spawn(app, project):
+async def test_a_spawns_id_outlives_the_server_and_its_learning_outlives_the_spawn(app, engine, project):
     write(project, {"shop.py": "def total(a):\n    return a\n"})
     async with in_memory(app) as mcp:
         agent = (await mcp.call("agent_spawn", spec={"type": "code-complexity", "name": "counter"}))["agentId"]

@@ -3,25 +3,20 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aqe.app import App
 from aqe.handlers import fleet, learning, memory
-from aqe.learning import engine
+from aqe.learning.engine import Finished
 from aqe.learning.qlearning import LearningConfig, Step, exploration_rate, update
 from aqe.learning.states import similarity, state_key
+from tests.client import rows
 
 
 def record(app, action="a", success=True, agent="me", state=None, **outcome):
     arguments = {"agent": agent, "state": state or {}, "action": action, "outcome": {"success": success, **outcome}}
     return learning.record.call(app, arguments)
-
-
-def rows(app, query):
-    with app.database.read() as connection:
-        return [tuple(row) for row in connection.execute(sa.text(query))]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +47,7 @@ def test_exploration_falls_to_its_floor():
     assert [exploration_rate(LearningConfig(), tasks) for tasks in (0, 10**9)] == [0.3, 0.01]
 
 
-def test_a_pattern_is_discovered_once_moves_with_use_and_turns_with_the_evidence(app):
+def test_a_pattern_is_discovered_once_moves_with_use_and_turns_with_the_evidence(app, engine):
     found = []
     app.events.on("learning:pattern_discovered", found.append)
     state = {"contextFeatures": {"framework": "jest"}}
@@ -71,7 +66,7 @@ def test_a_pattern_is_discovered_once_moves_with_use_and_turns_with_the_evidence
     assert rows(app, query) == []
 
 
-def test_improvement_is_announced_only_when_it_is_beyond_noise(app):
+def test_improvement_is_announced_only_when_it_is_beyond_noise(app, engine):
     events = []
     app.events.on("learning:improvement", events.append)
     app.events.on("learning:training", lambda event: 1 / 0)
@@ -84,15 +79,15 @@ def test_improvement_is_announced_only_when_it_is_beyond_noise(app):
     assert (status.curve[-1].tasks, status.curve[-1].reward) == (64, 1)
 
 
-def test_old_experiences_are_pruned_and_their_counts_stay(app, monkeypatch):
-    monkeypatch.setattr(engine, "KEPT_EXPERIENCES", 300)
+def test_old_experiences_are_pruned_and_their_counts_stay(app, engine, monkeypatch):
+    monkeypatch.setattr("aqe.learning.engine.KEPT_EXPERIENCES", 300)
     steps = [Step("s", "a", 1.0, "s")] * 1200
-    app.engine.record(engine.Finished("task-1", "me", "test", True, 1, 1, steps=steps), LearningConfig())
+    app.engine.record(Finished("task-1", "me", "test", True, 1, 1, steps=steps), LearningConfig())
     assert rows(app, "SELECT min(number), count(*) FROM learning_experiences") == [(901, 300)]
     assert rows(app, "SELECT update_count FROM q_values") == [(1200,)]
 
 
-def test_writers_on_separate_connections_lose_no_update(app):
+def test_writers_on_separate_connections_lose_no_update(app, engine):
     def writer(_):
         with contextlib.closing(App(app.settings)) as own:
             for _ in range(10):

@@ -51,11 +51,12 @@ def teach(app, action, success, times, kind="ui"):
         learning.record.call(app, {"agent": "me", "state": state, "action": action, "outcome": {"success": success}})
 
 
-def test_the_learned_policy_beats_a_fixed_strategy_and_status_shows_it(app, aqe):
+def test_the_learned_policy_beats_a_fixed_strategy_and_status_shows_it(app, engine, aqe):
     for kind, winner in (("ui", "a"), ("db", "b")):
         for action in "ab":
             teach(app, action, action == winner, 12, kind)
     assert aqe.json("learn", "compare", "learned", "a")["difference"]["value"] == 1
+    assert [state.actions[0].action for state in learning.policy.call(app, {"agent": "me"}).states] == ["b", "a"]
     shown = aqe("learn", "status", "--agent", "me").stdout
     assert "learned is better than a." in shown and "b keeps succeeding for kind db." in shown and "█" in shown
     assert "No agent has used" in aqe("learn", "compare", "x", "y", code=2).stderr

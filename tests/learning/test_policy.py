@@ -78,7 +78,7 @@ async def test_q_values_converge_to_those_worked_out_by_hand(app):
     assert values == pytest.approx([move[-1] for move in moves], abs=0.002)
 
 
-async def test_a_new_state_or_agent_borrows_with_less_confidence(app):
+async def test_a_new_state_or_agent_borrows_with_less_confidence(app, engine):
     easy, hard = ({"taskComplexity": level, "requiredCapabilities": ["sql"]} for level in (0.1, 0.9))
     async with in_memory(app) as mcp:
         for _ in range(15):

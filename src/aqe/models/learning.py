@@ -85,7 +85,7 @@ class FeedbackRequest(Request):
     id: Name = Field(description="A memory's id or a taskId.")
     rating: Fraction
     query: Annotated[str, Field(min_length=1, max_length=20_000)] | None = Field(
-        None, description="The question that the memory did or did not answer."
+        default=None, description="The question that the memory did or did not answer."
     )
 
 

@@ -130,6 +130,7 @@ def build_server(app: App) -> Server[Any]:
         on_list_tools=tools.list,
         on_call_tool=tools.call,
         on_list_resources=_no_resources,
+        on_list_resource_templates=_no_templates,
         on_list_prompts=_no_prompts,
     )
 
@@ -137,6 +138,10 @@ def build_server(app: App) -> Server[Any]:
 # Some clients ask for these whatever the server declares, and show "method not found" as a failure.
 async def _no_resources(context: object, params: object) -> types.ListResourcesResult:
     return types.ListResourcesResult(resources=[])
+
+
+async def _no_templates(context: object, params: object) -> types.ListResourceTemplatesResult:
+    return types.ListResourceTemplatesResult(resource_templates=[])
 
 
 async def _no_prompts(context: object, params: object) -> types.ListPromptsResult:
