@@ -1,4 +1,6 @@
+import contextlib
 import json
+import sqlite3
 
 import pytest
 from hypothesis import given
@@ -75,6 +77,19 @@ def test_a_link_out_of_the_project_is_not_written_through(app, project):
     (project / ".claude").symlink_to(project.parent / "elsewhere")
     with pytest.raises(InputError, match="outside the project"):
         init(app)
+
+
+def test_another_tools_memory_is_imported_once_and_a_broken_one_spoils_nothing(aqe, project):
+    old = project.parent / "old.db"
+    with contextlib.closing(sqlite3.connect(old)) as theirs:
+        theirs.executescript("CREATE TABLE patterns (id, pattern); INSERT INTO patterns VALUES ('p', 'Mock the clock')")
+    write(project, {".swarm/memory.db": "not a database" * 20})
+    original = old.read_bytes()
+    for _ in range(2):
+        imports = {done["file"]: done for done in aqe.json("init", env={"CLAUDE_FLOW_DB_PATH": str(old)})["imports"]}
+        assert "error" in imports[".swarm/memory.db"] and "error" not in imports["../old.db"]
+    assert [found["pattern"] for found in aqe.json("patterns", "list")["patterns"]] == ["Mock the clock"]
+    assert old.read_bytes() == original and (project / ".mcp.json").exists()
 
 
 texts = st.text('ab/*,"\\{} \ufeff')

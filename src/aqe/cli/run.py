@@ -13,6 +13,8 @@ from aqe.errors import InputError
 
 commands = typer.Typer()
 
+FILE_OPTIONS = {"report", "targetFile", "outputFile"}
+
 
 @commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)
 def run(
@@ -46,6 +48,8 @@ def run(
     options = read_options(context.args, fields)
     if "paths" in options:
         options["paths"] = [typed_path(Path(path)) for path in options["paths"]]
+    for name in options.keys() & FILE_OPTIONS:
+        options[name] = typed_path(Path(options[name]))
     arguments = {"type": kind, "input": options}
     if getattr(perform(fleet.run, arguments, as_json=as_json, show=show), "ok", True) is False:
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """`aqe init` and `aqe doctor`."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -62,7 +63,7 @@ def _show_plan(app: "App", changes: "Sequence[Change]", sources: Sequence[Path],
         if in_full:
             say(change.diff() + "\n", "dim")
     for source in sources:
-        say(f"  import {app.settings.relative(source)} (another tool's memory, which stays as it is)")
+        say(f"  import {os.path.relpath(source, app.settings.project)} (another tool's memory, which stays as it is)")
 
 
 def _import(app: "App", source: Path) -> dict[str, Any]:
@@ -74,7 +75,7 @@ def _import(app: "App", source: Path) -> dict[str, Any]:
             report = import_database.call(app, {"file": str(source)}, control).model_dump(mode="json")
     except AqeError as error:
         report = {"error": str(error)}
-    return {**report, "file": app.settings.relative(source)}
+    return {**report, "file": os.path.relpath(source, app.settings.project)}
 
 
 @commands.command()
