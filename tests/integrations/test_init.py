@@ -82,7 +82,9 @@ def test_a_link_out_of_the_project_is_not_written_through(app, project):
 def test_another_tools_memory_is_imported_once_and_a_broken_one_spoils_nothing(aqe, project):
     old = project.parent / "old.db"
     with contextlib.closing(sqlite3.connect(old)) as theirs:
-        theirs.executescript("CREATE TABLE patterns (id, pattern); INSERT INTO patterns VALUES ('p', 'Mock the clock')")
+        theirs.execute("CREATE TABLE patterns (id, pattern, confidence, usage_count, metadata, ttl, expires_at)")
+        theirs.execute("INSERT INTO patterns (id, pattern, confidence) VALUES ('p', 'Mock the clock', 0.9)")
+        theirs.commit()
     write(project, {".swarm/memory.db": "not a database" * 20})
     original = old.read_bytes()
     for _ in range(2):
