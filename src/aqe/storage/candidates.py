@@ -94,12 +94,14 @@ class CandidateSearch:
         now = now_ms()
         scope = searched = _scope(memories.clean_domain(wanted.domain), wanted.agent)
         ratings = {} if vector is None else self._ratings(connection, vector)
+        discarded: set[int] = set()
         while True:
             near = [] if vector is None else self._vectors.nearest(connection, vector, width, searched)
             worded = self._full_text.candidates(connection, words, width, searched)
             labels = {"near": [label for label, _ in near], "worded": worded, "rated": list(ratings)}
             rows = connection.execute(_rows(scope), labels).all()
-            if deleted := {label for label, _ in near} - {row.seq for row in rows}:
+            if deleted := {label for label, _ in near} - {row.seq for row in rows} - discarded:
+                discarded |= deleted
                 self._vectors.discard(list(deleted))
                 continue
             passing = [
