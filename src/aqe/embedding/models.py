@@ -57,6 +57,8 @@ class OnnxModel:
     """A BERT-like encoder with mean pooling."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
+        # Otherwise the runtime makes a device id and keeps usage events for its maker.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer
 
