@@ -8,7 +8,16 @@ import pytest
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-PACKAGES = {"@vitest/coverage-v8": "4", "eslint": "9", "jest": "30", "typescript": "5", "vitest": "4"}
+PACKAGES = {
+    "@types/jest": "30",
+    "@types/node": "20",
+    "@vitest/coverage-v8": "4",
+    "eslint": "9",
+    "jest": "30",
+    "ts-jest": "29",
+    "typescript": "5",
+    "vitest": "4",
+}
 
 
 @pytest.fixture(scope="session")

@@ -46,6 +46,21 @@ def package_command(folder: Path, name: str) -> list[str]:
     return [str(find_node()), str(package / (program if isinstance(program, str) else program[name]))]
 
 
+def package_version(folder: Path, name: str) -> str:
+    """The version of a package that is known to be installed."""
+    package = find_package(folder, name)
+    assert package is not None
+    return str(_manifest(package)["version"])
+
+
+def uses_es_modules(script: Path) -> bool:
+    """Whether Node takes the file for an ES module, going by its ending and its package."""
+    if script.suffix in (".mjs", ".cjs"):
+        return script.suffix == ".mjs"
+    package = next((folder for folder in script.parents if (folder / "package.json").is_file()), None)
+    return package is not None and _manifest(package).get("type") == "module"
+
+
 def _manifest(folder: Path) -> dict[str, Any]:
     path = folder / "package.json"
     try:

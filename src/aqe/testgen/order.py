@@ -13,13 +13,16 @@ from aqe.runner.control import Control
 if TYPE_CHECKING:
     from aqe.testgen.language import Language
 
-SOURCE_ENDINGS: tuple[str, ...] = (".py",)
+SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+SOURCE_ENDINGS = (".py", *SCRIPT_ENDINGS)
 LARGEST_SOURCE, MOST_SOURCES = 2**20, 2000
 NOT_SOURCE = {"node_modules", "__pycache__", "site-packages", "build", "dist", "venv"}
 NOT_A_SUBJECT = re.compile(
     r"/(tests?|testing|migrations|docs)/|/(test_[^/]*|[^/]*_test|tests|conftest|setup|noxfile|__main__)\.py$"
+    r"|/(__tests__|__mocks__|coverage)/|\.(test|spec|d|config|min|stories)\.[cm]?[jt]sx?$"
 )
 DEFINITION = re.compile(rb"^\s*(async )?def ", re.MULTILINE)
+SCRIPT_DEFINITION = re.compile(rb"\bfunction\b|\bclass\b|=>")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ def language_for(order: Order, control: Control) -> "Language":
         )
     if order.source.stat().st_size > LARGEST_SOURCE:
         raise InputError(f"{order.name} is larger than {LARGEST_SOURCE // 2**20} MB.", "Split it into smaller modules.")
+    if order.source.suffix in SCRIPT_ENDINGS:
+        from aqe.testgen.javascript.language import JavaScript
+
+        return JavaScript(order, control)
     from aqe.testgen.python.language import Python
 
     return Python(order, control)
@@ -63,13 +70,20 @@ def sources_in(folder: Path) -> list[Path]:
     sources = [
         path for path in files_in(folder, SOURCE_ENDINGS) if not NOT_A_SUBJECT.search(f"/{path.relative_to(folder)}")
     ]
-    sources = [path for path in sources if path.stat().st_size > LARGEST_SOURCE or DEFINITION.search(path.read_bytes())]
+    sources = [path for path in sources if path.stat().st_size > LARGEST_SOURCE or _has_functions(path)]
     if not 0 < len(sources) <= MOST_SOURCES:
         raise InputError(
             f"{folder.name} holds {len(sources)} source files with functions.",
             f"Give a folder that has from 1 to {MOST_SOURCES}.",
         )
     return sources
+
+
+def _has_functions(path: Path) -> bool:
+    text = path.read_bytes()
+    return bool(
+        DEFINITION.search(text) if path.suffix == ".py" else b"export" in text and SCRIPT_DEFINITION.search(text)
+    )
 
 
 def files_in(folder: Path, endings: tuple[str, ...]) -> Iterator[Path]:
