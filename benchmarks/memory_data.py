@@ -16,6 +16,10 @@ from mcp import Client, StdioServerParameters
 AQE = [sys.executable, "-m", "aqe"]
 
 
+class RefusedError(Exception):
+    """A tool answered with an error."""
+
+
 def read_reports(folder):
     """The corpus and the queries."""
 
@@ -66,19 +70,20 @@ async def serving(environ, command=(*AQE, "serve")):
         async def call(tool, /, **arguments):
             result = await client.call_tool(tool, arguments)
             if result.is_error:
-                raise RuntimeError(result.content[0].text)
+                raise RefusedError(result.content[0].text)
             return result.structured_content or result.content[0].text
 
         yield call
 
 
-async def median_ms(calls):
-    """The median time of some coroutines, run one after another."""
+async def median_ms(calls, *, may_refuse=False):
+    """The median time of some coroutines, run one after another. With `may_refuse`, refused ones are left out."""
     times = []
     for call in calls:
         started = time.perf_counter()
-        await call
-        times.append(time.perf_counter() - started)
+        with contextlib.suppress(*[RefusedError] * may_refuse):
+            await call
+            times.append(time.perf_counter() - started)
     return statistics.median(times) * 1000
 
 

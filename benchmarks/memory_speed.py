@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import random
 import shlex
 import time
@@ -50,13 +51,14 @@ async def beside_peers(options):
             async with serving(environ, shlex.split(command)) if command else serving(environ) as call:
                 if name == "agentdb":
                     assert '"mock"' not in str(await call("agentdb_capabilities")), "agentdb has no model"
-                for each in filled if command else []:
-                    await call(store, **{field: text_of(each)})
+                timing = functools.partial(median_ms, may_refuse=bool(command))  # agentdb refuses text like code.
+                if command:
+                    await timing(call(store, **{field: text_of(each)}) for each in filled)
                 await call(search, query="warm up", **limit)
                 times[name] = (
-                    await median_ms(call(store, **{field: text_of(each)}) for each in timed),
-                    await median_ms(call(search, query=each["title"], **limit) for each in queries),
-                    await median_ms(call(search, query=text_of(each) + ".", **limit) for each in queries),
+                    await timing(call(store, **{field: text_of(each)}) for each in timed),
+                    await timing(call(search, query=each["title"], **limit) for each in queries),
+                    await timing(call(search, query=text_of(each) + ".", **limit) for each in queries),
                 )
         print(
             f"{name}: store {times[name][0]:.1f} ms, search by title {times[name][1]:.1f}, by text {times[name][2]:.1f}"

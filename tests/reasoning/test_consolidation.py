@@ -114,8 +114,7 @@ def test_feeding_recalled_notes_back_in_adds_no_copy(client):
         assert not client.store_pattern(memory.content).created
         assert not client.store_pattern(memory.content, title=memory.title).created
         assert not client.store_pattern(f"{memory.title}\n{memory.content}").created or memory.title in memory.content
-    lessons = [notes, recalled[0].content, "Always mock the clock in date tests."]
-    task = client.record_task(
-        query="Fix the date test", trajectory={"steps": []}, success=True, lessons=lessons, domain="bugs"
-    )
-    assert task.new_memories == []
+    task = {"query": "Fix the date test", "trajectory": {"steps": []}, "success": True}
+    contents, ids = [memory.content for memory in recalled], [memory.id for memory in recalled]
+    assert client.record_task(**task, lessons=[notes, *contents]).new_memories == []
+    assert client.record_task(**task, lessons=contents, used_memories=ids, domain="bugs").new_memories == []

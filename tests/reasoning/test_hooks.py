@@ -47,7 +47,7 @@ def send(client, *events, session="one"):
     """The context that the last event got, once everything has been recorded."""
     for event in events:
         answer = client.hook_event(session_id=session, **event).hook_specific_output
-        client.app.bank.recording.run(lambda: None, wait=30)
+        client.app.bank.recording.drain(30)
     return answer.additional_context if answer else ""
 
 
@@ -236,7 +236,7 @@ async def test_the_tool_takes_fields_as_claude_code_sends_them(app):
             result = await mcp.client.call_tool(
                 "hook_event", {"is_interrupt": "false", "tool_response": "", "new": 1, **texts}
             )
-            app.bank.recording.run(lambda: None, wait=30)
+            app.bank.recording.drain(30)
         odd = await mcp.client.call_tool("hook_event", {"hook_event_name": 7, "tool_input": [None]})
     answer = json.loads(result.content[0].text)["hookSpecificOutput"]
     assert answer["hookEventName"] == "PostToolUseFailure" and "user.get" in answer["additionalContext"]
@@ -258,8 +258,7 @@ def test_a_locked_store_still_answers_and_records_once_it_is_free(client, projec
         for event in (red("IndexError: list index out of range"), edit("[1]", "[-1]"), green()):
             client.hook_event(**event)
         assert "user.get" in client.hook_event(**red(MISSING)).hook_specific_output.additional_context
-    client.app.bank.recording.run(lambda: None, wait=30)
-    client.app.bank.recording.close(30)
+    client.app.bank.recording.drain(30)
     assert len(lessons(client)) == 2
 
 

@@ -123,7 +123,7 @@ def test_planted_secrets_reach_no_file_by_any_way_in(client, project):
     client.hook_event(hook_event_name="PostToolUse", tool_name="Edit", tool_input={**edit, "new_string": url})
     client.hook_event(hook_event_name="PostToolUse", tool_name="Edit", tool_input=edit)
     client.hook_event(**run, tool_response={"stdout": "1 passed in 1s"})
-    client.app.bank.recording.run(lambda: None, wait=30)
+    client.app.bank.recording.drain(30)
 
     written = b"".join(file.read_bytes() for file in (project / ".agentic-qe").iterdir()).lower()
     assert written.count(b"[redacted]") > len(PLANTED)

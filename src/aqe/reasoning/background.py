@@ -53,6 +53,11 @@ class Lane:
             log.warning("%s is too far behind, so an event was dropped.", self._name)
         return None
 
+    def drain(self, wait: float) -> None:
+        """Wait until the jobs queued so far are done."""
+        self._overdue = None
+        self.run(lambda: None, wait)
+
     def close(self, wait: float) -> None:
         with self._starting:
             thread, self._thread = self._thread, None

@@ -46,14 +46,18 @@ def learn(
             content=each.pattern,
             confidence=each.confidence,
         )
-        for each in found.values()
+        for each in (found[one.id] for one in stored if one.id in found and one.created)
     ]
     return DistillResult(verdict=verdict, new_memories=new, notice=notice)
 
 
 def record(settings: Settings, indexes: Indexes, request: RecordRequest, agent: str | None) -> DistillResult:
     task_id = f"trajectory_{uuid.uuid4().hex[:16]}"
-    result = learn(settings, indexes, request, agent, origin=task_id)
+    with indexes.database.read() as connection:
+        followed = {memory.pattern for memory in memories.resolve(connection, request.used_memories).values()}
+    # A model often gives back, as its lesson, the very note that it followed.
+    own = [each for each in request.lessons if (each if isinstance(each, str) else each.content) not in followed]
+    result = learn(settings, indexes, request.model_copy(update={"lessons": own}), agent, origin=task_id)
     verdict = result.verdict
     steps = [{"action": _ends(step.action), "result": _ends(step.result)} for step in request.trajectory.steps]
     with indexes.database.write() as connection:

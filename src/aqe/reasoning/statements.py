@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Literal
 
-from aqe.storage.memories import Memory
+from aqe.storage.memories import DISTILLED, Memory
 from aqe.storage.terms import stem
 
 Relation = Literal["same", "contradicts"] | None
@@ -39,6 +39,8 @@ def relate(first: Memory, second: Memory) -> Relation:
         compare(one, other) if one and other else "same"
         for one, other in ((first.title, second.title), (first.description, second.description))
     ]
+    if first.type == second.type == DISTILLED:
+        parts[1] = "same"  # It tells where the lesson was learned, which is no part of what it says.
     content = compare(first.pattern, second.pattern)
     if content == "same":
         return "same" if parts == ["same", "same"] else None

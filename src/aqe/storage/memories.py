@@ -148,9 +148,12 @@ def find_repeat(connection: Connection, new: NewMemory, now: int) -> Memory | No
         old = Memory(*row)
         if (
             not old.has_expired(now)
-            and new.title in (None, old.heading)
-            and new.description in (None, old.description)
-            and new.domain in (None, old.domain)
+            # A lesson's title and description only restate it, while a user's may give the text its subject.
+            and (
+                new.type == DISTILLED
+                or (new.title in (None, old.heading) and new.description in (None, old.description))
+            )
+            and (new.domain is None or f"{old.domain}/".startswith(f"{new.domain}/"))
             and new.framework in (None, old.framework)
             and (old.agent_id in (None, new.agent_id) or (new.agent_id is None and old.type == DISTILLED))
         ):

@@ -49,6 +49,7 @@ _ASSIGNED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"[$%<{*].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?i:none|null|nil|undefined|true|false|str|string)")
+_LONGEST_HARMLESS = 100
 _HINTS = re.compile(r"pass|pwd|secret|token|key|credential")
 _PLACES = re.compile(r"://|bearer|authorization|cookie|hooks|[?&](?:sig|key|x-amz)|curl |mysql")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -101,6 +102,8 @@ def _redact_assignments(text: str) -> str:
 
 def _is_secret_value(match: re.Match[str], value: str) -> bool:
     """Tell `token = "f3a9..."` from `token = next_token` and from "the token is expired"."""
+    if not match["quote"] and len(value) > _LONGEST_HARMLESS:
+        return True  # This also keeps the time linear: a long value is never read twice.
     if value == REDACTED or _REFERENCE.fullmatch(value):
         return False
     name, sign = match["name"], match["sign"]
