@@ -100,7 +100,10 @@ def fill(environ, corpus, vectors, start, end, length):
         with app.database.read() as connection:
             search = app.indexes[pattern_embeddings].search
             if app.database.is_postgres:
-                search.nearest(connection, vectors[0], 1, None)  # The first search builds pgvector's index.
+                # The first search builds pgvector's index, which crawls if it does not fit in memory.
+                with app.database.write() as writer:
+                    writer.exec_driver_sql("SET maintenance_work_mem = '4GB'")
+                search.nearest(connection, vectors[0], 1, None)
                 connection.exec_driver_sql("ANALYZE")
             else:
                 search.prepare(connection, rebuild=True)

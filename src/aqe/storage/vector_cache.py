@@ -78,7 +78,8 @@ class VectorRows:
         cosines = np.empty(len(rows), np.float32)
         for start in range(0, len(rows), _SCAN_BLOCK):
             block = self._codes.take(rows[start : start + _SCAN_BLOCK], axis=0)
-            np.dot(block.astype(np.float32), query, out=cosines[start : start + _SCAN_BLOCK])
+            # Unlike `dot`, this wakes none of BLAS's threads, which would go on spinning after so small a job.
+            np.vecdot(block.astype(np.float32), query, out=cosines[start : start + _SCAN_BLOCK])
         cosines *= self._scales[rows]
         best = np.argpartition(-cosines, k)[:k] if k < len(rows) else np.arange(len(rows))
         best = best[np.argsort(-cosines[best], kind="stable")]
