@@ -79,6 +79,8 @@ class Dialect:
         clauses += [f"{{ {named} }}"] if named else []
         if self.requires:
             return [f"const {clause} = require({specifier});" for clause in clauses]
+        if len(clauses) == 2 and named and "*" not in names:
+            clauses = [", ".join(clauses)]
         return [f"import {clause} from {specifier};" for clause in clauses]
 
     def _mocks(self, test_file: Path) -> list[str]:

@@ -28,7 +28,6 @@ from aqe.testgen.workers import Launch, Message
 
 HERE = Path(__file__).parent
 COMPILER_SECONDS = 90
-BROWSER = re.compile(r"\b(window|document|navigator|localStorage|sessionStorage|self|HTML\w*Element) is not defined")
 
 
 class JavaScript:
@@ -123,8 +122,10 @@ class JavaScript:
             remedy = "Fix that, then call again."
             if greeting["blocked"]:
                 failure, remedy = f"it {greeting['blocked']} as it loads", "Move that work into a function."
-            elif BROWSER.search(failure):
+            elif greeting["browser"]:
                 failure, remedy = f"it needs a browser ({failure})", "Only code that loads in Node can be tested."
+            elif "await is only valid" in failure:
+                failure, remedy = "it awaits as it loads", "Move that work into a function."
             elif "Cannot find" in failure:
                 remedy = "Install the project's packages (`npm install`). Of aliases, only tsconfig paths are followed."
             raise ProjectError(f"Cannot load {name}: {failure}.", remedy)
@@ -163,7 +164,9 @@ class JavaScript:
         printer, lines = self._printer, []
         for each in printer.statements(script.statements):
             if isinstance(each, str):
-                lines.append(each.replace("const ", "var ", 1) if each.startswith("const ") else each)
+                line = re.sub("^const ", "var ", each)
+                # In a test, the making of a mock lies outside `toThrow`.
+                lines.append(f"try {{ {line} }} catch {{ $unusable(); }}" if ".mock" in line else line)
             elif not each.parts:
                 lines.append("yield [];")
             else:

@@ -72,11 +72,11 @@ class NodeJs:
         """Node, able to write only in the parent of its `cwd`. With `helpers` it may start the programs in them."""
         own = Path(tempfile.mkdtemp(dir=scratch)).resolve()
         env = guarded_environment(own, variant, ("AQE_DEBUG",)) | {"NODE_ENV": "test", "NO_COLOR": "1"}
+        env["NODE_OPTIONS"] = f"--require={json.dumps(str(FENCE), ensure_ascii=False)}"  # threads get it too
         flags = [
             "--permission" if self.version >= STABLE_PERMISSIONS else "--experimental-permission",
             *("--allow-fs-read=*", f"--allow-fs-write={own}", "--allow-addons", "--no-warnings"),
             *(("--allow-child-process", "--allow-worker") if helpers else ("--max-old-space-size=1024",)),
-            f"--require={FENCE}",
         ]
         confined = [sys.executable, "-P", "-m", f"{__package__}.confined", str(own), json.dumps([*map(str, helpers)])]
         return Launch([*confined, self.program, *flags], own / "work", env)

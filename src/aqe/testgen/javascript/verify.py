@@ -16,6 +16,7 @@ from aqe.testgen.language import Verdict
 
 VERIFY_SECONDS = 120
 EVERY_ROW = 200  # a test that is not a table may still hold many cases, and they fail together
+ISTANBUL, PROVIDER = "@vitest/coverage-istanbul", Path(__file__).with_name("provider.mjs")
 _ROW = re.compile(r"(.*?)(?: \(row (\d+)\))?")
 
 
@@ -39,15 +40,15 @@ class Runner:
         launch = self.node.guarded(scratch, 2, helpers=helpers)
         out = launch.cwd.parent
         only = "**/" + re.sub(r"[^\w.-]", "?", source.name)
-        options = self._jest(out, only) if self.framework == "jest" else self._vitest(out, only)
+        options, variables = (self._jest(out, only), {}) if self.framework == "jest" else self._vitest(out, only)
         flags = ["--experimental-vm-modules"] if self.framework == "jest" and self.native_modules else []
         argv = [*launch.argv, *flags, *command, *options, f"--outputFile={out / 'report.json'}", *files]
-        done = run(argv, cwd=self.folder, env=launch.env, timeout=VERIFY_SECONDS, control=self.control)
+        done = run(argv, cwd=self.folder, env={**launch.env, **variables}, timeout=VERIFY_SECONDS, control=self.control)
         suites = _read(out / "report.json").get("testResults", [])
         suite = next((suite for suite in suites if Path(suite["name"]) == files[0]), None)
         is_empty = "describe(" not in files[0].read_text(encoding="utf-8")
         if not is_empty and (suite is None or not suite["assertionResults"]):
-            said = suite["message"] if suite else done.stderr + done.stdout
+            said = (suite or {}).get("message") or done.stderr + done.stdout or f"It ended with status {done.code}."
             how = f"did not finish in {VERIFY_SECONDS} s" if done.timed_out else "could not run the tests"
             raise ProjectError(
                 f"{self.framework} {how}:\n{said.strip()[:1500]}\n",
@@ -70,17 +71,19 @@ class Runner:
             *(f"--coverageDirectory={out / 'coverage'}", f"--cacheDirectory={out / 'cache'}", "--runTestsByPath"),
         ]
 
-    def _vitest(self, out: Path, only: str) -> list[str]:
+    def _vitest(self, out: Path, only: str) -> tuple[list[str], dict[str, str]]:
+        """Its options, and the environment variables that they need."""
         version = package_version(self.folder, "vitest")
-        options = ["run", "--reporter=json", "--no-cache", "--pool=threads", "--no-file-parallelism"]
+        options = ["run", "--reporter=json", "--reporter=dot", "--no-cache", "--pool=threads", "--no-file-parallelism"]
         if tuple(map(int, version.split(".")[:2])) >= (3, 1):
             options.append("--configLoader=runner")  # the default writes a compiled copy into the project
         options += ["--coverage.enabled", "--coverage.reporter=json", "--coverage.reportOnFailure"]
         options += [f"--coverage.include={only}", f"--coverage.reportsDirectory={out / 'coverage'}"]
         if own := [name for name in ("v8", "istanbul") if find_package(self.folder, f"@vitest/coverage-{name}")]:
-            return [*options, f"--coverage.provider={own[0]}"]
-        ours = installed({"@vitest/coverage-istanbul": version}, self.control) / "@vitest/coverage-istanbul"
-        return [*options, "--coverage.provider=custom", f"--coverage.customProviderModule={ours}/dist/index.js"]
+            return [*options, f"--coverage.provider={own[0]}"], {}
+        lent = installed({ISTANBUL: version}, self.control) / ISTANBUL / "dist" / "index.js"
+        options += ["--coverage.provider=custom", f"--coverage.customProviderModule={PROVIDER}"]
+        return options, {"AQE_COVERAGE_PROVIDER": str(lent)}
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Catalogue {
     Object.assign(this, { project, entries, checker: project.checker, file: project.file });
     this.module = stem(this.file.fileName);
     this.shapes = new Shapes(project, this);
-    this.usage = new Usage(project, this, this.shapes);
+    this.usage = new Usage(project, this);
     for (const { name, type } of this.#exportsOf(this.file)) {
       if (!name.startsWith("_")) this.#value(this.#imported(this.file, name, type.symbol), type, 0);
     }
@@ -82,6 +82,11 @@ class Catalogue {
     const name = this.refer(type.symbol);
     if (name) this.#class(name.split(":")[1], this.checker.getTypeOfSymbol(type.symbol));
     return name;
+  }
+
+  canBuild(kind) {
+    const makers = [...this.targets.values()].filter((target) => target.ref);
+    return makers.some((target) => this.lineage[target.makes || target.may_make]?.includes(kind));
   }
 
   /** The shape of a built-in value that `template` makes from one of `shape`. */
@@ -164,8 +169,12 @@ class Catalogue {
       this.#add(name, signature, { ref: kind, method: "new", makes: kind, own });
     }
     for (const member of type.getProperties().filter(isCallableByName)) {
+      const [title, ref] = [`${name}.${member.name}`, `${kind}.${member.name}`];
       const method = this.#signature(this.checker.getTypeOfSymbol(member));
-      if (method) this.#function(`${name}.${member.name}`, method, { ref: `${kind}.${member.name}` });
+      const [foreign] = this.checker.getTypeOfSymbol(member).getCallSignatures();
+      if (method) this.#function(title, method, { ref });
+      else if (foreign?.getReturnType().symbol === instance.symbol)
+        this.#add(title, foreign, { ref, own, makes: kind });
     }
     for (const member of instance.getProperties()) {
       if (!isPublic(member)) this.hidden.add(member.name);

@@ -125,18 +125,21 @@ class Shapes {
       return answer.result === ANY && !answer.awaited ? union([plain, double]) : double;
     }
     const members = type.getProperties().filter(isPublic);
-    const methods = members.flatMap((each) => this.#methods(each, each.name, members.length <= SMALL_INTERFACE, depth));
+    const methods = members.flatMap((each) =>
+      this.#methods(each, each.name, members.length <= SMALL_INTERFACE && !type.isClass(), depth),
+    );
     const isCollaborator = methods.some(({ awaited }) => awaited) || COLLABORATOR.test(type.symbol?.name ?? "");
     const isOwn = type.symbol?.valueDeclaration?.getSourceFile() === this.project.file;
     const made = (isOwn || !isCollaborator) && this.catalogue.instanceKind(type);
-    if (made) return object(made);
+    if (made && (isOwn || this.catalogue.canBuild(made))) return object(made);
     const hasMethods = members.some((each) => each.flags & ts.SymbolFlags.Method && !isOptional(each));
-    if (methods.length && (hasMethods || type.isClass() || (isCollaborator && members.length > SMALL_INTERFACE))) {
+    const isClass = type.symbol?.flags & ts.SymbolFlags.Class;
+    if (methods.length && (hasMethods || isClass || (isCollaborator && members.length > SMALL_INTERFACE))) {
       const isData = ({ name }) => this.mentioned.has(name) && !methods.some(({ path }) => path.split(".")[0] === name);
       return mock(methods, this.#fields(members.filter(isData), depth));
     }
     const values = type.getStringIndexType() ?? type.getNumberIndexType();
-    const fields = this.#fields(members, depth);
+    const fields = this.#fields(isClass ? members.filter(({ name }) => this.mentioned.has(name)) : members, depth);
     if (!values && members.length) return { kind: "dict", name: "closed", fields };
     return { kind: "dict", fields, parts: [{ kind: "str" }, values ? this.of(values, depth) : ANY] };
   }

@@ -21,10 +21,16 @@ const WITH_CALLBACK = /^(map|filter|forEach|find|findIndex|some|every|flatMap|so
 
 class Usage {
   #references = new Map();
+  #indexed = new Set();
 
-  constructor(project, catalogue, shapes) {
-    Object.assign(this, { checker: project.checker, file: project.file, catalogue, shapes });
-    walk(project.file, (node) => {
+  constructor(project, catalogue) {
+    Object.assign(this, { checker: project.checker, catalogue });
+  }
+
+  #index(file) {
+    if (this.#indexed.has(file)) return;
+    this.#indexed.add(file);
+    walk(file, (node) => {
       const key = this.#key(node);
       if (key) this.#references.set(key, [...(this.#references.get(key) ?? []), node]);
     });
@@ -38,6 +44,7 @@ class Usage {
   }
 
   referencesTo(name) {
+    this.#index(name.getSourceFile());
     return this.#references.get(this.checker.getSymbolAtLocation(name)) ?? [];
   }
 
@@ -57,6 +64,7 @@ class Usage {
     const isBuilt = parts.some(({ kind }) => kind === "object");
     if (clues.calls.size && !isBuilt) parts.push(mock([...clues.calls].map(method), clues.calls.has("") ? {} : fields));
     else if (clues.fields.size && !isBuilt) parts.push({ kind: "dict", name: "closed", fields });
+    if (clues.tested && (clues.fields.size || clues.calls.size)) clues.choices.push(NULL);
     if (clues.choices.length) parts.push(choice(...clues.choices));
     if (!parts.length && clues.tested) parts.push(FLAG, ...(depth ? [] : [ANY]));
     if (parts.length === 1 && parts[0].kind === "choice") parts.push(ANY);
@@ -66,6 +74,7 @@ class Usage {
   #follow(node, clues) {
     if (clues.seen.has(node)) return;
     clues.seen.add(node);
+    this.#index(node.getSourceFile());
     if (!ts.isParameter(node) && !ts.isVariableDeclaration(node) && !ts.isBindingElement(node)) {
       return this.#use(node, node.parent, clues);
     }
@@ -137,7 +146,8 @@ class Usage {
     if (call.expression.getText() === "Array.isArray") return clues.kinds.add(LIST);
     const signature = this.checker.getResolvedSignature(call);
     const parameter = signature?.parameters[call.arguments.indexOf(node)];
-    if (parameter?.valueDeclaration?.getSourceFile() === this.file) this.#follow(parameter.valueDeclaration, clues);
+    if (parameter?.valueDeclaration?.getSourceFile().isDeclarationFile === false)
+      this.#follow(parameter.valueDeclaration, clues);
     if (parameter) this.#typed(this.checker.getTypeOfSymbol(parameter), clues);
   }
 

@@ -20,6 +20,8 @@ const REJECTION = /^(SyntaxError|URIError|RangeError: (?!Maximum call|Invalid (s
 const HUGE_INPUT = /\d{7}|\de\+|Infinity|\.repeat\(/;
 const LONG_TEXT = /[([ ]"(?:[^"\\]|\\.){28}/;
 
+const BROWSER = /^(window|document|navigator|location|self|\w+Storage|HTML\w*Element|DOMParser) is not defined/;
+
 class Stopped extends Error {}
 
 const caller = new vm.Script("work()");
@@ -122,7 +124,7 @@ class Executor {
     const [began, fuel] = [process.hrtime.bigint(), probes.fuel];
     const mayHang = this.cautious || HUGE_INPUT.test(source) || (probes.mutant < 0 && LONG_TEXT.test(source));
     const within = (work) => (mayHang ? limited(work, milliseconds) : work());
-    const { steps, variables } = this.#program(source, watched)(copy.names, this.mocking.api);
+    const { steps, variables } = this.#program(source, watched)(copy.names, this.mocking.api, unusable);
     try {
       await this.#drive(steps, trial, copy, within);
     } catch (error) {
@@ -133,6 +135,7 @@ class Executor {
     if (probes.fuel < 0) trial.stopped = TOO_SLOW;
     Object.assign(probes, { fuel: FUEL, notes: null });
     if (trial.failed && !trial.stopped) trial.error = this.#failure(trial.error, copy);
+    if (BROWSER.test(trial.error?.message)) trial.stopped = "needs a browser";
     if (observe && !trial.stopped) trial.facts = this.#facts(copy, variables(), within);
     const { changed, stopped } = await this.end(copy);
     return { ...trial, changed, stopped: stopped ?? trial.stopped };
@@ -144,7 +147,7 @@ class Executor {
       const fields = Object.entries(watched).map(([name, variable]) => `${JSON.stringify(name)}: ${variable}`);
       const body = `"use strict"; $read = () => ({${fields}}); ${fields.length ? `var ${Object.values(watched)};` : ""}\n${source}\n`;
       const whole = `let $read; const vi = jest; with ($names) return { steps: (function* () {${body}})(), variables: () => $read() };`;
-      this.#programs.set(source, new Function("$names", "jest", whole));
+      this.#programs.set(source, new Function("$names", "jest", "$unusable", whole));
     }
     return this.#programs.get(source);
   }
@@ -185,8 +188,12 @@ class Executor {
     const frames = [...String(isError ? error.stack : "").matchAll(/^ +at (?:.*\()?(.+?):(\d+):(\d+)\)?$/gm)];
     const own = frames.find(([, file]) => file === this.reading.source);
     const top = frames.find(([, file]) => !file.startsWith(__dirname))?.[1] ?? "";
-    const message = isError ? String(error.message) : typeof error === "string" ? error : "";
+    const message = [isError ? error.message : error].find((text) => typeof text === "string") ?? "";
     const isInjected = isError && message === "failed" && !this.probes.thrown.has(error);
+    // A mock that was given no answer returns undefined, which is no fault of the code's.
+    const isMisled = [...this.modules.mocks.values()].some(
+      (mock) => mock.mock.calls.length && !mock.getMockImplementation(),
+    );
     const bases = [];
     for (let kind = isError && error; (kind &&= Object.getPrototypeOf(kind));) bases.push(kind.constructor.name);
     const builtIn = bases.find((name) => name.endsWith("Error") && name in globalThis) ?? "Error";
@@ -203,12 +210,16 @@ class Executor {
         ? "mock"
         : this.probes.thrown.has(error)
           ? "raise"
-          : top in this.reading.modules
+          : top in this.reading.modules && !isMisled
             ? "own"
             : "library",
       line: own ? (this.map.findEntry(own[2] - 1, own[3] - 1).originalLine ?? -1) + 1 : 0,
     };
   }
+}
+
+function unusable() {
+  throw new Stopped("fails while its mocks are made");
 }
 
 function listed(stream) {
@@ -223,4 +234,4 @@ async function collected(stream) {
   return items;
 }
 
-module.exports = { Executor, FUEL, MILLISECONDS, TOO_SLOW, limited, settled };
+module.exports = { BROWSER, Executor, FUEL, MILLISECONDS, TOO_SLOW, limited, settled };

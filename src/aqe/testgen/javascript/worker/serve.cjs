@@ -2,7 +2,7 @@
 const { existsSync, writeFileSync, readFileSync, readSync, writeSync } = require("node:fs");
 const { StringDecoder } = require("node:string_decoder");
 const { clock } = require("./clock.cjs");
-const { Executor, TOO_SLOW, limited } = require("./execute.cjs");
+const { BROWSER, Executor, TOO_SLOW, limited } = require("./execute.cjs");
 const { machinePaths } = require("./facts.cjs");
 const { guard } = require("./guard.cjs");
 const { OUT_OF_FUEL } = require("./probes.cjs");
@@ -62,8 +62,9 @@ async function main(settings) {
   try {
     executor = limited(() => new Executor(reading), LOAD_MILLISECONDS);
   } catch (error) {
+    const browser = BROWSER.test(error?.message);
     const slow = error === OUT_OF_FUEL || error?.message === TOO_SLOW ? "never finishes" : null;
-    return send({ failed: String(error).split("\n")[0].slice(0, 400), blocked: guard.tripped ?? slow });
+    return send({ failed: String(error).split("\n")[0].slice(0, 400), blocked: guard.tripped ?? slow, browser });
   }
   if (guard.tripped) return send({ failed: guard.tripped, blocked: guard.tripped });
   send({ at_import: executor.atImport.filter((place) => place < reading.subject.places.length) });
