@@ -230,6 +230,9 @@ def test_the_projects_fixtures_and_tests_are_reused(shop):
             @pytest.fixture
             def opened():
                 return Vault("open sesame")
+            @pytest.fixture(autouse=True)
+            def only_under_pytest(request):
+                return request.node
         """,
         "pytest.ini": "[pytest]\npythonpath = .",
     }

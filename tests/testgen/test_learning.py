@@ -63,7 +63,7 @@ def test_a_value_shown_once_serves_other_modules_by_name_and_by_meaning(shop):
         assert any("learned values" in reused.what and reused.found for reused in result.reused)
 
 
-def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop):
+def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop, aqe):
     ladder = "def rank(a: int, b: int):\n" + "".join(
         f"    if a * 3 + b == {n}731:\n        return {n}\n" for n in range(1, 6)
     )
@@ -72,3 +72,15 @@ def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop):
     (shop.project / first.test_file).unlink()
     shop.edit("ladder.py", "return 3", "return 33")
     assert first.branch_coverage == shop.generate("ladder.py", budgetExecutions=30).branch_coverage == 1.0
+    listed = aqe.json("patterns", "list", "--framework", "pytest")["patterns"]
+    (pattern,) = [pattern for pattern in listed if "ladder.py" in pattern["pattern"]]
+    assert (pattern["usageCount"], pattern["successRate"]) == (1, 1.0)
+    aqe("patterns", "forget", pattern["id"])
+    forgotten = shop.generate("ladder.py", budgetExecutions=5, outputFile="test_again.py")
+    assert not any("cases" in reused.what for reused in forgotten.reused)
+
+
+def test_the_demo_measures_a_better_run_after_learning(aqe):
+    runs = aqe.json("demo")["runs"]
+    assert runs[0]["branchCoverage"] < runs[-1]["branchCoverage"] == 1.0
+    assert list(aqe.project.iterdir()) == []

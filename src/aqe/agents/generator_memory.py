@@ -13,6 +13,7 @@ from aqe.storage.generation import LearnedValue
 from aqe.storage.schema.generation import input_name_embeddings
 from aqe.testgen.cases import from_json
 from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, values_in
+from aqe.testgen.reflection import reflection
 
 SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT = 3, 0.7, 12
 PATTERNS_PER_FUNCTION, MOST_QUERIES = 3, 40
@@ -21,6 +22,7 @@ PATTERNS_PER_FUNCTION, MOST_QUERIES = 3, 40
 class GeneratorMemory:
     def __init__(self, task: Task, source: str) -> None:
         self._task, self._source = task, source
+        self._cases_id = sql.cases_id(task.settings.project_key, source)
         self._titles: dict[str, str] = {}
         self._knowledge = Knowledge()
         if task.learning and task.policy.table:
@@ -31,7 +33,7 @@ class GeneratorMemory:
         if not task.learning:
             return Knowledge(task.policy)
         with task.database.read() as connection:
-            cases = [from_json(case) for case in sql.load_cases(connection, task.settings.project_key, self._source)]
+            cases = [from_json(case) for case in sql.load_cases(connection, self._cases_id)]
         # With nothing learned there is no episode, and no reason to wait for the model.
         leanings = _leanings(task.episodes) if task.policy.table else {}
         values = recall_values(task, question.inputs)
@@ -46,7 +48,7 @@ class GeneratorMemory:
                 hints[target] += [Remembered(value, memory.id) for value in values_in(memory.content, memory.metadata)]
         return dict(hints)
 
-    def keep(self, lessons: Lessons) -> None:
+    def keep(self, lessons: Lessons, framework: str) -> None:
         if self._task.learning:
             with self._task.database.write() as connection:
                 sql.credit_values(
@@ -54,7 +56,14 @@ class GeneratorMemory:
                 )
                 sql.add_values(connection, [LearnedValue(name, value) for name, value in lessons.values])
                 if lessons.cases:
-                    sql.save_cases(connection, self._task.settings.project_key, self._source, lessons.cases)
+                    text = f"Start {self._source} from its {len(lessons.cases)} useful cases. "
+                    text += reflection(lessons.strategies)
+                    sql.save_cases(connection, self._cases_id, lessons.cases, text, self._task.agent, framework)
+
+    def credits(self, lessons: Lessons) -> dict[str, bool]:
+        """Whether each pattern helped. One that was merely not needed is left out, so that it loses nothing."""
+        helped = {pattern.id: True for pattern in self.patterns_used(lessons) if pattern.found}
+        return helped | ({self._cases_id: True} if lessons.strategies.get("earlier cases", Tally()).found else {})
 
     def patterns_used(self, lessons: Lessons) -> list[PatternUsed]:
         used = [

@@ -10,11 +10,13 @@ from sqlalchemy.engine import Connection
 
 from aqe.errors import InputError
 from aqe.storage.database import batches, upsert
+from aqe.storage.memories import put_discovered
 from aqe.storage.redaction import redact, redact_json
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.generation import input_name_embeddings, input_names, learned_values, module_cases
+from aqe.storage.schema.memory import patterns
 
-KEPT_PER_NAME = 24
+KEPT_PER_NAME, FIRST_CONFIDENCE = 24, 0.7
 _LABELS: dict[str, tuple[type, ...]] = {
     **{kind.__name__: (kind,) for kind in (bool, int, float, str)},
     **dict.fromkeys(("none", "list", "tuple", "set", "dict", "pair"), (type(None),)),
@@ -92,15 +94,38 @@ def credit_values(connection: Connection, helped: Mapping[str, bool]) -> None:
         connection.execute(statement, [{"key": key, "won": int(won)} for key, won in helped.items()])
 
 
-def load_cases(connection: Connection, project: str, source: str) -> list[Any]:
-    found = sa.select(module_cases.c.cases).where(module_cases.c.project == project, module_cases.c.source == source)
-    return connection.scalar(found) or []
+def cases_id(project: str, source: str) -> str:
+    return "cases-" + hashlib.sha256(f"{project}:{source}".encode()).hexdigest()[:16]
 
 
-def save_cases(connection: Connection, project: str, source: str, cases: Sequence[Any]) -> None:
-    fresh = {"cases": list(cases), "updated_at": now_ms()}
-    insert = upsert(connection, module_cases).values(project=project, source=source, **fresh)
-    connection.execute(insert.on_conflict_do_update(index_elements=["project", "source"], set_=fresh))
+def load_cases(connection: Connection, pattern_id: str) -> list[Any]:
+    return connection.scalar(sa.select(module_cases.c.cases).where(module_cases.c.pattern_id == pattern_id)) or []
+
+
+def save_cases(
+    connection: Connection, pattern_id: str, cases: Sequence[Any], text: str, agent: str, framework: str
+) -> None:
+    """Keep a module's cases under a readable pattern, whose figures only later uses move."""
+    figures = sa.select(patterns.c.confidence, patterns.c.usage_count, patterns.c.success_rate).where(
+        patterns.c.id == pattern_id
+    )
+    confidence, uses, rate = connection.execute(figures).first() or (FIRST_CONFIDENCE, 0, None)
+    put_discovered(
+        connection,
+        id=pattern_id,
+        type="strategy",
+        pattern=text,
+        agent_id=agent,
+        confidence=confidence,
+        usage_count=uses,
+        success_rate=rate,
+        framework=framework,
+        domain=f"learning/{agent}",
+    )
+    insert = upsert(connection, module_cases).values(pattern_id=pattern_id, cases=list(cases))
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["pattern_id"], set_={"cases": insert.excluded.cases})
+    )
 
 
 def export_values(connection: Connection) -> list[dict[str, Any]]:

@@ -97,7 +97,7 @@ def generate(order: Order, recall: Callable[[Question], Knowledge], control: Con
             framework=language.framework,
             test_file=to.path if to.path.exists() else None,
             tests=verdict.tests,
-            new_tests=len(chosen),
+            new_tests=len(chosen) - verdict.merged,
             branch_coverage=verdict.branch_coverage,
             mutation_score=len(killed) / len(lab.subject.mutants) if lab.subject.mutants else 1.0,
             uncovered=report.uncovered(lab, archive, chosen, verdict),

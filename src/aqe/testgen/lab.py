@@ -103,6 +103,10 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         trial.judged.update(mutants[: reply.get("tried")])
         trial.kills.update(reply.get("kills", ()))
 
+    def own_places(self, hits: frozenset[int], target: Target | None) -> frozenset[int]:
+        homes, wanted = self.subject.homes, (-1, target.entry if target else -1)
+        return frozenset(hit for hit in hits if hit < len(homes) and homes[hit] in wanted)
+
     def _trial(self, case: Node, reply: Message, twin_reply: Message) -> Trial:
         run, twin = Run.read(reply), Run.read(twin_reply)
         slots = slots_of(case, self.subject)
@@ -135,7 +139,9 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
             slots=slots,
             misfit=strays,
             places=places,
-            own_places=places - frozenset(reply.get("setup_hits", ()) if len(case.parts) > 1 else ()),
+            own_places=self.own_places(places, target).difference(
+                reply.get("setup_hits", ()) if case.parts[1:] else ()
+            ),
             facts=facts,
             operands=[Operands(*note) for note in reply.get("operands", ())],
             message=error.message if error and pinned else None,

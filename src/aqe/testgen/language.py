@@ -21,6 +21,7 @@ class Verdict:
     failures: Mapping[tuple[str, int], str]
     branch_coverage: float
     missing: Sequence[tuple[int, int]]
+    merged: int = 0  # new cases that share a test with another
 
 
 class Language(Protocol):

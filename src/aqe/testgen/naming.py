@@ -62,11 +62,15 @@ class Namer:
         subject, outcome = self._title(trials[0]), self._outcome(trials, body)
         qualifiers = list(itertools.islice(self._qualifiers(trials), 8))
         options = [f"{outcome} {qualifier}" for qualifier in qualifiers]
-        plain = not (trials[0].run.error or any(q.startswith(("with ", "after ")) for q in qualifiers))
-        if plain and (len(trials) > 1 or not qualifiers) and (summary := self._summary(trials[0])):
-            options.insert(0, summary)
+        # Where the outcome says no more than the result's type, the docstring says it better.
+        if not trials[0].run.error and outcome == self._by_type(trials[0]) and (summary := self._summary(trials[0])):
+            plain = not any(qualifier.startswith(("with ", "after ")) for qualifier in qualifiers)
+            alone = [summary] if plain and (len(trials) > 1 or not qualifiers) else []
+            options = [*alone, *(f"{summary} {qualifier}" for qualifier in qualifiers[:2]), *options]
         if said := _message_words(trials):
-            options.insert(sum(q.startswith("when ") for q in qualifiers[:1]), f"raises {said}")
+            options.insert(
+                sum(q.startswith("when ") and not q.endswith(" set") for q in qualifiers[:1]), f"raises {said}"
+            )
         options.append(outcome)
         options += [f"{outcome} {a} {b}" for a, b in itertools.combinations(qualifiers, 2)]
         fitting = (o for o in options if len(subject) + len(o) <= LONGEST or o == outcome)
@@ -124,11 +128,16 @@ class Namer:
             values = {f.expected for t in trials for f in t.facts if f.subject == facts[0].parts[0]}
             if len(values) == 1 and (value := _literal_words(facts[0].inner)):
                 return f"returns {value}"
+        return self._by_type(trial)
+
+    def _by_type(self, trial: Trial) -> str:
         kind = trial.run.types[-1].rpartition(":")[2]
         if kind == "bool":
             return "tells true from false"
-        verb = "yields" if trial.run.drives[-1:] in (["list"], ["take"], ["async list"]) else "returns"
-        return "yields its items" if verb == "yields" else f"returns {NOUNS.get(kind) or kind.rpartition('.')[2]}"
+        if trial.run.drives[-1:] in (["list"], ["take"], ["async list"]):
+            return "yields its items"
+        noun = kind.rpartition(".")[2].lstrip("_")
+        return f"returns {NOUNS.get(kind) or ('an ' if noun[:1] in 'AEIOU' else 'a ') + noun}"
 
     def _qualifiers(self, trials: Sequence[Trial]) -> Iterator[str]:
         """What sets these cases apart: a condition that only they meet, the calls before, the options given."""

@@ -4,13 +4,14 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from aqe.testgen.assertions import chosen_facts
-from aqe.testgen.cases import DATA, Node, Path, literal, replaced, walk
+from aqe.testgen.cases import DATA, NONE, Node, Path, literal, replaced, walk
 from aqe.testgen.naming import Namer
 from aqe.testgen.scripts import Script, snake_case
 from aqe.testgen.subject import Subject
 from aqe.testgen.trials import Fact, Trial
 
 MOST_COLUMNS = 6
+NO_RESULT = (NONE, Node("ref", "builtins:null"))
 
 
 @dataclass(frozen=True)
@@ -128,17 +129,10 @@ def _is_constant(node: Node) -> bool:
 
 def _skeleton(body: Node, subject: Subject) -> Node:
     for path, node, _ in _cells(body, subject):
-        # None, and errors in place of answers, are different behaviour and get tests of their own.
-        body = replaced(
-            body,
-            path,
-            Node(
-                "cell",
-                node.kind == "none"
-                and body.parts[path[0]].kind == "fact"
-                and body.parts[path[0]].parts[0].kind == "local",
-            ),
-        )
+        # No result at all is a different behaviour, and gets a test of its own.
+        statement = body.parts[path[0]]
+        is_result = statement.kind == "fact" and statement.parts[0].kind == "local"
+        body = replaced(body, path, Node("cell", is_result and node in NO_RESULT))
     return body
 
 

@@ -1,61 +1,129 @@
-"""Chooses the search's next strategy by Q-learning, and sums the run up as experiences."""
+"""Chooses the search's next goal and strategy by Q-learning, and sums the run up as experiences."""
 
 import random
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from aqe.learning.qlearning import QValue, Step, update
 from aqe.testgen.knowledge import Knowledge
-from aqe.testgen.strategies import Focus
+from aqe.testgen.subject import Target
 
-# An untried strategy counts as this good, with the weight of about two experiences.
-HOPE, HOPE_WEIGHT = 0.25, 0.2
-LEAST_SHARE = 0.04
+# What a branch's condition is about. The first that matches counts.
+CONDITIONS = {
+    "type check": r"isinstance|instanceof|\btype(of\b|\()|__class__|callable|hasattr|isArray|(Type|Attribute)Error",
+    "error": r" is raised$",
+    "loop": r"has items$|^the loop|^this line|^$",
+    "text match": r"""['"]|\bin\b|match|search""",
+    "comparison": r"[<>]|[=!]=",
+    "flag": r"",
+}
 FAMILIES = {
     "str": "text", "bytes": "text", "argv": "text", "path": "text", "int": "number", "float": "number",
     "list": "structure", "dict": "structure", "tuple": "structure", "set": "structure", "fixed": "structure",
-    "mock": "mock", "object": "object",
+    "mock": "object", "object": "object",
 }  # fmt: skip
+PHASES = ("0", "1", "2-3", "2-3", "4-9", "4-9", "4-9", "4-9", "4-9", "4-9", "10+")
+# The reward expected of a first step before there is any experience. It falls with each miss.
+FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.03, "mutant": 0.05, "tidy": 0.025}
+BRANCH_HOPE = 0.2
+# How much evidence each prior is worth: in steps, in summed reward, and as a Q-value's weight.
+LEVEL_PRIOR, RATIO_PRIOR, CELL_PRIOR = 20.0, 0.6, 3.0
+STEPS_PER_EXPERIENCE, MOST_EXPERIENCES, MOST_STEPS, MOST_REWARD = 3, 10, 30.0, 2.0
 
 
-def state_of(focus: Focus, goal: str, failures: int) -> str:
-    """What is sought, what kind of input there is to vary, and whether this goal has resisted."""
-    target = focus.target
-    kinds = [FAMILIES.get(o.kind) for p in target.parameters if p is not target.receiver for o in p.shape.options()]
-    inputs = next(filter(None, kinds), "untyped" if kinds else "none")
-    call, phase = "method" if target.receiver else "function", "stalled" if failures > 1 else "fresh"
-    return f"goal={goal}|input={inputs}|call={call}|phase={phase}"
+class State(NamedTuple):
+    goal: str
+    misses: str
+    input: str
+
+    def __str__(self) -> str:
+        return "|".join(f"{name}={value}" for name, value in zip(self._fields, self, strict=True))
+
+    @classmethod
+    def of(cls, goal: str, misses: int, target: Target) -> "State":
+        shapes = (option for p in target.parameters if p is not target.receiver for option in p.shape.options())
+        family = next(filter(None, (FAMILIES.get(shape.kind) for shape in shapes)), "other")
+        return cls(goal, phase(misses), family)
+
+
+def phase(misses: int) -> str:
+    return PHASES[min(misses, len(PHASES) - 1)]
+
+
+def kind_of(condition: str) -> str:
+    return next(kind for kind, pattern in CONDITIONS.items() if re.search(pattern, condition))
 
 
 class Chooser:
     """An episode is a run of steps that each find something; a step that finds nothing ends it.
 
-    Strategies are drawn in proportion to their values, not greedily: finds are rare, so estimates are noisy, and each
-    strategy soon uses up what it alone can find.
+    Finds are rare, so one Q-value alone is noisy. Each is blended with what its neighbours suggest: the level of its
+    kind of goal after so many misses, times how its strategy compares on that kind of goal and of input. Choices are
+    drawn by these values and not greedily, since each strategy soon uses up what it alone can find.
     """
 
-    def __init__(self, knowledge: Knowledge, rng: random.Random, only: Sequence[str] = ()) -> None:
-        self._policy, self._leanings, self._rng, self._only = knowledge.policy, knowledge.leanings, rng, only
+    def __init__(self, knowledge: Knowledge, rng: random.Random) -> None:
+        self._policy, self._leanings, self._rng = knowledge.policy, knowledge.leanings, rng
         self._seen: dict[tuple[str, str], list[Step]] = defaultdict(list)
+        self._levels: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])  # reward, steps
+        self._ratios: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])  # reward, expected reward
+        cells = [
+            (
+                State(*found.groups()),
+                strategy,
+                known.estimate,
+                STEPS_PER_EXPERIENCE * min(known.count, MOST_EXPERIENCES),
+            )
+            for key, strategies in self._policy.table.items()
+            if (found := re.fullmatch(r"goal=(.*)\|misses=(.*)\|input=(.*)", key))
+            for strategy, known in strategies.items()
+        ]
+        for state, _, reward, steps in cells:
+            _add(self._levels[state[:2]], max(0.0, reward) * steps, steps)
+        for state, strategy, reward, steps in cells:
+            self._note_ratio(state, strategy, max(0.0, reward), steps)
+        # Modules differ, so however much was learned elsewhere, this one's own evidence soon has a say.
+        for totals, most in ((self._levels, MOST_STEPS), (self._ratios, MOST_REWARD)):
+            for pair in totals.values():
+                pair[:] = [total * min(1.0, most / (pair[1] or 1)) for total in pair]
 
-    def choose(self, state: str, strategies: Sequence[str]) -> str:
-        if self._only:
-            return self._rng.choice([name for name in strategies if name in self._only] or ["types"])
+    def level(self, goal: str, misses: int) -> float:
+        """The reward to expect of a step on this kind of goal, which decides how often such goals are picked."""
+        return self._level(goal, phase(misses))
+
+    def _level(self, goal: str, misses: str) -> float:
+        hope = FIRST_HOPES.get(goal, BRANCH_HOPE) / (1 + int(re.split(r"\D", misses)[0] or 0))
+        reward, steps = self._levels[goal, misses]
+        return (reward + hope * LEVEL_PRIOR) / (steps + LEVEL_PRIOR)
+
+    def choose(self, state: State, strategies: Sequence[str]) -> str:
         if self._rng.random() < self._policy.epsilon:
             return self._rng.choice(strategies)
-        known = self._policy.table.get(state, {})
-        worth = [self._worth(known.get(name, QValue()), name) for name in strategies]
-        least = LEAST_SHARE * max(worth) + 1e-9
-        return self._rng.choices(strategies, [least + value for value in worth])[0]
+        known = self._policy.table.get(str(state), {})
+        return self._rng.choices(
+            strategies, [self._worth(state, name, known.get(name, QValue())) ** 1.5 for name in strategies]
+        )[0]
 
-    def _worth(self, known: QValue, strategy: str) -> float:
-        hope = HOPE * self._leanings.get(strategy, 1.0)
-        return float(max(0.0, (known.value + hope * HOPE_WEIGHT) / (known.weight + HOPE_WEIGHT)) ** 2)
+    def _worth(self, state: State, strategy: str, known: QValue) -> float:
+        suggested = self._level(*state[:2]) * self._leanings.get(strategy, 1.0) ** 0.5
+        for feature in (state.goal, state.input):
+            reward, expected = self._ratios[feature, strategy]
+            suggested *= ((reward + RATIO_PRIOR) / (expected + RATIO_PRIOR)) ** 0.7
+        return float((max(0.0, known.value) + suggested * CELL_PRIOR) / (known.weight + CELL_PRIOR))
 
-    def learn(self, step: Step) -> None:
+    def learn(self, state: State, strategy: str, reward: float, following: State | None) -> None:
+        step = Step(str(state), strategy, reward, following and str(following))
         update(self._policy.table, step, self._policy.config)
-        self._seen[step.state, step.action].append(step)
+        self._seen[step.state, strategy].append(step)
+        self._note_ratio(state, strategy, reward, 1)
+        _add(self._levels[state[:2]], reward, 1)
+
+    def _note_ratio(self, state: State, strategy: str, reward: float, steps: float) -> None:
+        for feature in (state.goal, state.input):
+            _add(self._ratios[feature, strategy], reward * steps, self._level(*state[:2]) * steps)
 
     def experiences(self) -> list[Step]:
         """One for each state and strategy, with its mean reward, so that one long run does not drown out the rest."""
@@ -64,3 +132,8 @@ class Chooser:
             following = statistics.mode(step.next_state for step in steps)
             summed.append(Step(state, action, statistics.fmean(step.reward for step in steps), following))
         return summed
+
+
+def _add(totals: list[float], first: float, second: float) -> None:
+    totals[0] += first
+    totals[1] += second

@@ -11,7 +11,7 @@ from aqe.testgen.language import Verdict
 from aqe.testgen.trials import Trial
 
 # What a reader should know was never done for real, even where the function has tests.
-EFFECT = re.compile("network|process|changes files|standard input|secrets|ends the interpreter")
+EFFECT = re.compile("network|process|changes files|denied|standard input|secrets|ends the interpreter")
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class _Layout:
             return self._file(node, hint)
         if not node.parts:
             return node
-        hint = node.label if node.kind == "arg" else hint
+        key = node.parts[0] if node.kind == "pair" else node
+        hint = key.label if key.kind in ("arg", "str") and key.label.isidentifier() else hint
         return Node(node.kind, node.label, tuple([self._value(part, hint) for part in node.parts]))
 
     def _mock(self, node: Node, hint: str) -> Node:

@@ -2,20 +2,18 @@
 
 import math
 import random
-import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from aqe.learning.qlearning import Step
 from aqe.runner.control import Control
 from aqe.testgen.archive import Archive
 from aqe.testgen.cases import Node, act_of, case_of, extended, is_closed, is_data, walk
 from aqe.testgen.incidents import Incidents
 from aqe.testgen.knowledge import Knowledge, Tally
 from aqe.testgen.lab import Lab, is_expected
-from aqe.testgen.policy import Chooser, state_of
+from aqe.testgen.policy import Chooser, State, kind_of
 from aqe.testgen.scripts import RESULT
 from aqe.testgen.slots import matching, misfit, slots_of
 from aqe.testgen.strategies import Focus, Strategies
@@ -27,12 +25,8 @@ from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
 Goal = tuple[str, int]  # a target's number, a place to cover, or the place of some mutants
 
 SMALLEST_BATCH, LARGEST_BATCH, MUTANTS_AT_ONCE, HEAVY = 4, 24, 4, 2000
-WEIGHTS = {"explore": 1.5, "branch": 4.0, "mutant": 1.0, "tidy": 0.5}
 # The search ends early after this many executions without a find, or after twice those spent before the last one.
 PATIENCE = 12_000
-TYPE_CHECK = re.compile(
-    r"isinstance|instanceof|\btype(of\b|\()|__class__|callable|hasattr|isArray|(Type|Attribute|Overflow)Error"
-)
 
 
 @dataclass(frozen=True)
@@ -48,16 +42,14 @@ class Budget:
 
 
 class Search:
-    def __init__(
-        self, lab: Lab, archive: Archive, knowledge: Knowledge, budget: Budget, seed: int, only: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, lab: Lab, archive: Archive, knowledge: Knowledge, budget: Budget, seed: int) -> None:
         self.archive = archive
         self.incidents = Incidents(lab.subject)
         self.tallies: dict[str, Tally] = {}
         self.sources: Counter[str] = Counter()
-        self.curve: list[tuple[int, int]] = []  # places covered, at each execution count where that rose
+        self.curve: list[tuple[int, int]] = []  # the branches covered, by the count of executions
         self._rng = random.Random(seed)
-        self.chooser = Chooser(knowledge, self._rng, only)
+        self.chooser = Chooser(knowledge, self._rng)
         self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
         self._values = Values(lab.subject, knowledge, self._rng)
         self._strategies = Strategies(self._values)
@@ -66,12 +58,16 @@ class Search:
         ]
         self._source_of = {item.value: item.source for item in reversed(remembered)}
         self._tried: set[Node] = set()
-        self._failures: Counter[Goal] = Counter()
-        self._spent: dict[Goal, float] = {}
+        self._misses: Counter[Goal] = Counter()
+        self._seconds: dict[Goal, float] = defaultdict(float)
+        self._kinds = [kind_of(place.condition) for place in lab.subject.places]
         self._last_find = 0
         self._unjudged: list[Trial] = []
         self._began, self._on_mutants = time.monotonic(), 0.0
         self._strained: list[int] = []
+        self._unfinished: set[int] = set()  # the entries of functions that have uncovered places
+        self._only_passed: set[int] = set()
+        self._direct_tries: Counter[int] = Counter()
         self._unwritable: Counter[int] = Counter()
 
     def exhausted(self) -> bool:
@@ -125,11 +121,25 @@ class Search:
             if not goals:
                 return
             if goal is None or goal not in goals:
-                goal = self._rng.choices(list(goals), [WEIGHTS[g[0]] / (1 + self._spent.get(g, 0)) for g in goals])[0]
+                goal = self._rng.choices(list(goals), [self._weight(goal) for goal in goals])[0]
             before = self._lab.executions
             if not self._step(goal, goals[goal]):
                 goal = None
             idle = 0 if self._lab.executions > before else idle + 1
+
+    def _kind(self, goal: Goal) -> str:
+        kind, number = goal
+        if kind != "explore":
+            return self._kinds[number] if kind == "branch" else kind
+        entry = self._subject.own[number].entry
+        return (
+            "first call" if entry not in self.archive.covered else "explore" if entry in self._unfinished else "revisit"
+        )
+
+    def _weight(self, goal: Goal) -> float:
+        misses = self._misses[goal]
+        worn = 1 + misses / 10 + 100 * self._seconds[goal]
+        return float(self.chooser.level(self._kind(goal), misses) ** 1.5 / worn)
 
     def _stale(self) -> bool:
         timed = self._budget.executions == math.inf
@@ -140,8 +150,9 @@ class Search:
         """The open goals, each with the mutants to try on its cases."""
         archive, survivors = self.archive, self.archive.survivors()
         goals: dict[Goal, list[int]] = {("branch", place): [] for place in archive.open_places()}
+        self._unfinished = {home for place, home in enumerate(self._subject.homes) if place not in archive.covered}
         goals |= {("mutant", place): mutants for place, mutants in survivors.items()}
-        goals |= {("tidy", place): [] for place in archive.strained_places() if self._spent.get(("tidy", place), 0) < 3}
+        goals |= {("tidy", place): [] for place in archive.strained_places() if self._misses["tidy", place] < 3}
         if archive.alive or len(archive.covered) < len(self._subject.places) or self._lab.executions < 500:
             goals |= {("explore", at): [] for at in range(len(self._subject.own))}
         return goals
@@ -154,29 +165,26 @@ class Search:
         before = number if kind == "mutant" else self._subject.places[number].parent
         parents = self.archive.by_place.get(number) or self.archive.by_place.get(before) or ()
         target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(
-            target,
-            parents,
-            before,
-            kind == "branch" and bool(TYPE_CHECK.search(self._subject.places[number].condition)),
-        )
+        return Focus(target, parents, before, self._kind(goal) == "type check")
 
     def _step(self, goal: Goal, mutants: list[int]) -> bool:
-        began, focus, failures = time.monotonic(), self._focus(goal), self._failures[goal]
-        state = state_of(focus, goal[0], failures)
+        began, focus, misses = time.monotonic(), self._focus(goal), self._misses[goal]
+        state = State.of(self._kind(goal), misses, focus.target)
         strategy = self.chooser.choose(state, self._strategies.applicable(focus))
-        count = min(SMALLEST_BATCH + 2 * failures, LARGEST_BATCH)
-        proposed = (self._strategies.propose(strategy, focus) for _ in range(count))
+        proposed = (
+            self._strategies.propose(strategy, focus) for _ in range(min(SMALLEST_BATCH + misses, LARGEST_BATCH))
+        )
         mutants = self._rng.sample(mutants, min(len(mutants), MUTANTS_AT_ONCE))
-        before = self._lab.executions
+        executions, covered = self._lab.executions, len(self.archive.covered)
         found, kept = self._try([case for case in proposed if case], strategy, mutants)
-        executions = self._lab.executions - before
-        reward = min(1.0, (found + 0.15 * len(kept)) * SMALLEST_BATCH / max(executions, SMALLEST_BATCH) / 2)
-        self.chooser.learn(Step(state, strategy, reward, state_of(focus, goal[0], 0) if found else None))
-        self._failures[goal] = 0 if found else failures + 1
-        # Under a deadline, a slow step also costs its goal more.
-        slowness = 0 if self._budget.deadline == math.inf else 100 * (time.monotonic() - began)
-        self._spent[goal] = slowness + (0 if found else self._spent.get(goal, 0) + (0.3 if kept else 1))
+        executions, covered = self._lab.executions - executions, len(self.archive.covered) - covered
+        # A branch is worth more than a kill, since it opens the way to others of both.
+        worth = 1.0 if covered else 0.25 if found else 0.05 if kept else 0.0
+        reward = worth * SMALLEST_BATCH / max(executions, SMALLEST_BATCH)
+        self.chooser.learn(state, strategy, reward, state._replace(misses="0") if found else None)
+        self._misses[goal] = 0 if found else misses + 1
+        if self._lab.timed:
+            self._seconds[goal] += time.monotonic() - began
         return bool(found)
 
     def _try(
@@ -241,6 +249,9 @@ class Search:
         usable = run.error is None or run.error.deliberate or self._is_rejection(case, run.error)
         known = archive.clean_features if usable else archive.features
         news = {(usable, hit) for hit in run.hits - known} | {("mutant", mutant) for mutant in run.suspects}
+        if usable and act.kind == "call" and not run.hits.isdisjoint(self._only_passed):
+            own = self._lab.own_places(run.hits & self._only_passed, self._subject.targets[act.label])
+            news |= {("direct", place) for place in own}
         news -= claimed
         claimed |= news
         return bool(news) or self._is_tidier(case, run)
@@ -274,8 +285,12 @@ class Search:
         self._unjudged += [trial] if trial.writable else []
         killed = self._judge_waiting()
         self._strained = archive.strained_places()
+        # Each place of a public function gets a few tries at a test that calls that function itself.
+        self._direct_tries.update(self._lab.own_places(trial.run.hits, trial.target))
+        passed = archive.covered - archive.aimed_at - archive.given_places
+        self._only_passed = {p for p in passed if self._subject.homes[p] >= 0 and self._direct_tries[p] < 3}
         if covered:
-            self.curve.append((when, len(archive.covered)))
+            self.curve.append((when, sum(bool(self._subject.places[place].condition) for place in archive.covered)))
             self.sources.update(
                 {
                     self._source_of[node]: covered
@@ -320,7 +335,8 @@ class Search:
             values.stateful.append(trial.target)
         if trial.misfit < 1:
             values.note_success(trial.slots)
-        if act.kind == "call" and not made.startswith("builtins:") and made != "function" and not any(trial.run.drives):
+        is_object = not made.startswith("builtins:") and made != "function" and made not in self._subject.stock
+        if act.kind == "call" and is_object and not any(trial.run.drives):
             values.note_object(made, act)
             values.note_maker(made, self._subject.targets[act.label])
         for fact in trial.facts:

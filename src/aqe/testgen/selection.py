@@ -58,24 +58,28 @@ class Selection:
         return self._budget.seconds_left / 20
 
     def _cover(self, chosen: list[Trial]) -> list[Trial]:
-        """Greedy set cover: first with cases whose arguments fit, and then with the rest for what is left."""
+        """Greedy set cover: first by well-typed cases that call each function itself, and last by ill-typed ones."""
         done = {goal for trial in chosen for goal in self.goals(trial)}
         usable = [trial for trial in self._archive.trials if trial.writable and trial.case not in self._refused]
-        for pool in ([trial for trial in usable if not trial.misfit], usable):
-            offers = {trial: self.goals(trial) - done for trial in pool}
+        fitting, places = [trial for trial in usable if not trial.misfit], self._lab.subject.mutants
+
+        def about(trial: Trial, goals: set[Goal]) -> set[Goal]:
+            return {(kind, n) for kind, n in goals if kind == "place" or places[n] in trial.own_places}
+
+        for pool, directly in ((fitting, True), (fitting, False), (usable, False)):
+            offers = {trial: about(trial, self.goals(trial)) if directly else self.goals(trial) for trial in pool}
             while offers := {trial: left for trial, own in offers.items() if (left := own - done)}:
                 best = max(offers, key=lambda trial: len(offers[trial]) ** 0.7 / trial.cost)
-                self._lab.judge(
-                    best, (mutant for mutant in self._mutants if ("mutant", mutant) not in done), self._patience()
-                )
-                done |= self.goals(best)
-                chosen.append(best)
+                self._lab.judge(best, (m for m in self._mutants if ("mutant", m) not in done), self._patience())
+                done |= about(best, self.goals(best)) if directly else self.goals(best)
+                chosen += [] if best in chosen else [best]
+            done |= {goal for trial in chosen for goal in self.goals(trial)}
         return chosen
 
     def _without_redundant(self, chosen: list[Trial]) -> list[Trial]:
         counts = Counter(goal for trial in chosen for goal in self.goals(trial))
         kept = list(chosen)
-        for trial in sorted(chosen, key=lambda trial: -trial.cost):
+        for trial in sorted(chosen, key=lambda trial: -trial.cost - len(trial.places - trial.own_places)):
             if all(counts[goal] > 1 for goal in self.goals(trial)):
                 counts.subtract(self.goals(trial))
                 kept.remove(trial)

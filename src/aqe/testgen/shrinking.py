@@ -113,6 +113,7 @@ def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
             without(node, at) for at, argument in enumerate(node.parts) if not required[argument.label].required
         )
         if len(slot.path) > 2:
+            yield from (ready for option in slot.shape.options() for ready in subject.stock.get(option.name, ())[:3])
             yield from (argument.inner for argument in node.parts if argument.label == "self" == slot.name)
     elif node.kind in (*SEQUENCES, "dict", "mock") and slot.shape.kind != "fixed":
         first = 1 if slot.shape.kind == "argv" and slot.shape.name else 0

@@ -148,6 +148,14 @@ class Subject:
     def own(self) -> list[Target]:
         return [target for target in self.targets.values() if target.own]
 
+    @cached_property
+    def homes(self) -> list[int]:
+        """For each place, the entry of the function that it is in, or -1 if no test can call that directly."""
+        entries, homes = {target.entry for target in self.own}, list[int]()
+        for at, place in enumerate(self.places):
+            homes.append(homes[place.parent] if place.parent >= 0 else at if at in entries else -1)
+        return homes
+
     def ancestors(self, kind: str) -> list[str]:
         return self.lineage.get(kind) or [kind]
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from aqe.errors import InputError
 
 _SEAL = re.compile(r"^(?:#|//) aqe: (?P<source>.+) (?P<digest>[0-9a-f]{12})\n", re.MULTILINE)
@@ -50,6 +52,9 @@ def draft_beside(path: Path) -> Iterator[Path]:
     draft = path.with_name(f"_draft{os.getpid()}_{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        for other in path.parent.glob("_draft*"):  # left by a run that was killed
+            if (owner := re.match(r"_draft(\d+)_", other.name)) and not psutil.pid_exists(int(owner[1])):
+                other.unlink(missing_ok=True)
         yield draft
     except OSError as error:
         raise InputError(

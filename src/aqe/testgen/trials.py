@@ -97,7 +97,7 @@ class Trial:
     slots: list[Slot]
     misfit: float
     places: frozenset[int]
-    own_places: frozenset[int]  # those that its earlier steps do not reach
+    own_places: frozenset[int]  # those that it is about: not reached on the way, nor in another public function
     facts: list[Fact]
     operands: list[Operands]
     message: str | None  # of the error, where a test may rely on it

@@ -49,7 +49,7 @@ def _file(task: Task, request: GenerateRequest, source: Path) -> Outcome[Generat
         )
         made = run_job(order, memory.recall, task.control)
     lessons = made.lessons
-    memory.keep(lessons)
+    memory.keep(lessons, made.framework)
     lists = {key: [vars(item) | {"file": name} for item in getattr(made, key, ())] for key in MOST_LISTED}
     figures = {
         key: getattr(made, key) for key in ("tests", "new_tests", "branch_coverage", "mutation_score", "executions")
@@ -72,7 +72,7 @@ def _file(task: Task, request: GenerateRequest, source: Path) -> Outcome[Generat
         critique=critique(lessons.strategies, made.uncovered),
         coverage=made.branch_coverage,
         steps=lessons.steps,
-        patterns={pattern.id: True for pattern in result.patterns_used if pattern.found},
+        patterns=memory.credits(lessons),
         framework=made.framework,
         metadata={"strategies": {key: tally for key, tally in lessons.strategies.items() if key in NAMES}},
         reused=[reused.what for reused in result.reused],
@@ -140,7 +140,7 @@ AGENT = AgentType(
     name="test-generator",
     description="Writes unit tests by running the code, keeps those that add a branch or a kill, and verifies them.",
     input=GenerateRequest,
-    describe=lambda request: "Tests for " + " ".join(re.findall(r"[^\W_]+", request.target_file)[-4:]),
+    describe=lambda request: "Tests for " + " ".join(re.findall(r"[^\W_]+", Path(request.target_file).stem)),
     work=work,
     strategies=NAMES,
     capabilities=("test-generation", "mutation-testing", "bug-finding"),

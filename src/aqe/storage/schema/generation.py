@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from aqe.storage.schema import metadata
 from aqe.storage.schema.columns import Json, Millis, Text, embedding_table
+from aqe.storage.schema.memory import patterns
 
 input_names = sa.Table("input_names", metadata, sa.Column("name", Text, primary_key=True))
 """What inputs mean, in words such as "account iban". Their vectors find values under a similar name."""
@@ -25,8 +26,7 @@ learned_values = sa.Table(
 module_cases = sa.Table(
     "module_cases",
     metadata,
-    sa.Column("project", Text, primary_key=True),
-    sa.Column("source", Text, primary_key=True),
+    sa.Column("pattern_id", Text, sa.ForeignKey(patterns.c.id, ondelete="CASCADE"), primary_key=True),
     sa.Column("cases", Json, nullable=False),
-    sa.Column("updated_at", Millis, nullable=False),
 )
+"""The cases from which a module's next run starts. They go when the pattern that describes them is forgotten."""

@@ -23,7 +23,8 @@ from aqe.testgen.order import Order
 from aqe.testgen.plan import PlannedTest
 from aqe.testgen.python.formatting import formatted
 from aqe.testgen.python.layout import Layout
-from aqe.testgen.python.printer import BUILT_IN_FIXTURES, Printer
+from aqe.testgen.python.printer import Printer
+from aqe.testgen.python.worker.fixtures import BUILT_IN as BUILT_IN_FIXTURES
 from aqe.testgen.python.writer import Writer
 from aqe.testgen.scripts import RESULT, Script
 from aqe.testgen.subject import Subject

@@ -3,12 +3,11 @@
 import keyword
 from collections.abc import Callable
 
-from aqe.testgen.cases import Node
+from aqe.testgen.cases import NONE, Node
 from aqe.testgen.subject import Subject, Target
 
 # Kinds whose text binds as tightly as anything around it.
 TIGHT = {"none", "bool", "str", "bytes", "list", "tuple", "set", "dict", "ref", "local", "fixture"}
-BUILT_IN_FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog")
 
 
 class Printer:
@@ -60,10 +59,8 @@ class Printer:
                 return f"{node.parts[0].label}.{node.label} = {value}"
             case "write":
                 path = node.parts[0].label
-                return (
-                    f"{path}.parent.mkdir(exist_ok=True)\n" * node.label
-                    + f"{path}.write_text({value}, encoding='utf-8')"
-                )
+                folder = f"{path}.parent.mkdir(exist_ok=True)\n" if node.label else ""
+                return f"{folder}{path}.write_text({value}, encoding='utf-8')"
         how, _, place = node.label.partition(":")
         monkeypatch = self._fixture("monkeypatch")
         if how == "attr":
@@ -137,7 +134,7 @@ class Printer:
         return not required and (bool(written) or node.kind == "bool" or len(target.parameters) > 2)
 
     def _options(self, node: Node, given: dict[str, Node]) -> list[str]:
-        keys = [entry.parts[0] for entry in node.parts] if node.kind == "dict" else [node]
+        keys = [entry.parts[0] for entry in node.parts] if node.kind == "dict" else [NONE]
         names = [key.label for key in keys if key.kind == "str" and key.label.isidentifier() and key.label.isascii()]
         if len(set(names)) < len(keys) or any(
             keyword.iskeyword(name) or name in given or name == "__debug__" for name in names

@@ -173,6 +173,12 @@ class Executor:
             "line": next((f.tb_lineno for f in reversed(frames) if _file(f) == self._path), 0),
         }
 
+    def drop_failing_fixtures(self) -> None:
+        """An automatic fixture that cannot run here would fail every case. The verifying run still has it."""
+        with self.run("pass") as trial:
+            if trial.error or trial.stopped:
+                self.fixtures.automatic = []
+
     def _begin(self, source: str, made: dict[str, Any], undo: contextlib.ExitStack) -> None:
         for name in self.fixtures.automatic:
             self.fixtures.value(name, made, undo)

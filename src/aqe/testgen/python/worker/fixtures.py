@@ -15,6 +15,7 @@ from typing import Any
 
 from .guard import Guard
 
+BUILT_IN = ("tmp_path", "monkeypatch", "capsys", "caplog")
 _MISSING = object()
 
 
@@ -83,6 +84,14 @@ class ProjectFixtures:
             # One that cannot load here only loses its fixtures; pytest itself reports it if it is really broken.
             with contextlib.suppress(Exception):
                 self._load(Path(path))
+        self.functions = {name: function for name, function in self.functions.items() if self._can_make(name, ())}
+        self.automatic = [name for name in self.automatic if name in self.functions]
+
+    def _can_make(self, name: str, wanted_by: tuple[str, ...]) -> bool:
+        """One that needs a plugin's fixture, or pytest's `request`, exists only under pytest."""
+        if name in BUILT_IN or name in wanted_by or name not in self.functions:
+            return name in BUILT_IN
+        return all(self._can_make(need, (*wanted_by, name)) for need in _needs(self.functions[name]))
 
     def _load(self, path: Path) -> None:
         packages = [folder for folder in path.parents if (folder / "__init__.py").exists()]
@@ -98,16 +107,19 @@ class ProjectFixtures:
                 function = inspect.unwrap(value)
                 if not inspect.iscoroutinefunction(function) and not inspect.isasyncgenfunction(function):
                     self.functions[marker.name or name] = function
-                    self.automatic += [marker.name or name] if marker.autouse else []
+                    self.automatic += [marker.name or name] if marker.autouse and marker.scope == "function" else []
 
     def value(self, name: str, made: dict[str, Any], undo: contextlib.ExitStack) -> Any:
         """The fixture's value for one case; `made` starts with the built-in ones."""
         if name not in made:
             function = self.functions[name]
-            needs = [p.name for p in inspect.signature(function).parameters.values() if p.default is p.empty]
-            result = function(**{need: self.value(need, made, undo) for need in needs})
+            result = function(**{need: self.value(need, made, undo) for need in _needs(function)})
             if inspect.isgenerator(result):
                 undo.callback(next, result, None)
                 result = next(result)
             made[name] = result
         return made[name]
+
+
+def _needs(function: Callable[..., Any]) -> list[str]:
+    return [p.name for p in inspect.signature(function).parameters.values() if p.default is p.empty]

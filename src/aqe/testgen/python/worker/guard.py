@@ -142,7 +142,7 @@ class Guard:
             self._read(path)
 
     def _connect(self, args: tuple[Any, ...]) -> None:
-        name = os.fsdecode(args[0])
+        name, self.touched_files = os.fsdecode(args[0]), True  # it may attach others
         if name not in ("", ":memory:") and "mode=memory" not in name and not name.startswith("file::memory:"):
             self._write(name.removeprefix("file:").partition("?")[0])
 

@@ -128,6 +128,7 @@ class Worker:
     def serve(self, requests: IO[bytes], send: Callable[[Message], None]) -> int:
         limit_memory()
         self._executor.forget_files()
+        self._executor.drop_failing_fixtures()
         for line in requests:
             request = json.loads(line)
             random.seed(self._settings["twin"])

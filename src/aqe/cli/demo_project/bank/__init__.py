@@ -1,0 +1,1 @@
+"""A bank that the demonstration writes tests for."""
