@@ -94,7 +94,7 @@ def import_database(app: App, request: FileRequest, control: Control) -> LegacyI
     from aqe.reasoning.legacy_import import LegacyImport
 
     types = [kind.name for kind in app.registry.types()]
-    report = LegacyImport(app.indexes, app.settings.project_key, types, control).run(Path(request.file))
+    report = LegacyImport(app.bank.indexes, app.settings.project_key, types, control).run(Path(request.file))
     left: dict[str, list[str]] = {}
     for (table, reason), count in report.left.items():
         left.setdefault(table, []).append(f"{count:,} {reason}")

@@ -139,7 +139,7 @@ def import_patterns(app: App, request: FileRequest, control: Control) -> ImportR
     learners = {agent: learner(app, agent) for agent in agents}
     rows = (dataclasses.replace(row, agent_id=learners.get(row.agent_id)) for row in exchange.read_rows(path))
     imported = 0
-    for done, stored in enumerate(exchange.store_all(app.indexes, rows), 1):
+    for done, stored in enumerate(exchange.store_all(app.bank.indexes, rows), 1):
         imported += stored.created
         control.progress(done, total, "Importing")
     notice = _unembedded_notice(app) if imported else None

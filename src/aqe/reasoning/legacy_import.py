@@ -67,7 +67,8 @@ class LegacyImport:
             tables = source.tables()
             readers = {name: next((r for needed, r in READERS if needed <= has), None) for name, has in tables.items()}
             others = {name: next((w for needed, w in writers if needed <= has), None) for name, has in tables.items()}
-            if not any([*readers.values(), *others.values()]):
+            # A file of these tools may hold nothing yet but their coordination log, which is reported as left.
+            if not any([*readers.values(), *others.values(), "memory_entries" in tables]):
                 raise InputError(
                     f"{path} has no table that aqe knows (it has: {', '.join(list(tables)[:10]) or 'none'}).",
                     "Give a database of agentic-qe, claude-flow or AgentDB.",

@@ -147,14 +147,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_learning_metrics_agent_id", "learning_metrics", ["agent_id"])
     op.create_table(
-        "module_cases",
-        sa.Column("project", TEXT, nullable=False),
-        sa.Column("source", TEXT, nullable=False),
-        sa.Column("cases", sa.Text(), nullable=False),
-        sa.Column("updated_at", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("project", "source", name="pk_module_cases"),
-    )
-    op.create_table(
         "open_failures",
         sa.Column("session", TEXT, nullable=False),
         sa.Column("failures", sa.Text(), nullable=False),
@@ -312,6 +304,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_lesson_faults"),
     )
     op.create_index("ix_lesson_faults_kind", "lesson_faults", ["kind"])
+    op.create_table(
+        "module_cases",
+        sa.Column("pattern_id", TEXT, nullable=False),
+        sa.Column("cases", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["pattern_id"], ["patterns.id"], name="fk_module_cases_pattern_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("pattern_id", name="pk_module_cases"),
+    )
     op.create_table(
         "pattern_aliases",
         sa.Column("alias", TEXT, nullable=False),
