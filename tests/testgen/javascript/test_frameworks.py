@@ -123,6 +123,7 @@ async def test_jest_with_commonjs_takes_candidates_and_notices_a_regression(app,
     async with in_memory(app) as mcp:
         first = await mcp.call("test_generate", **request)
         assert [gap["function"] for gap in first["uncovered"]] == ["isVoucher"]
+        assert first["newTests"] == first["tests"]
 
         second = await mcp.call("test_generate", **request, candidates=['isVoucher("SAVE-2024-XK")', "absent(1)"])
         assert [candidate["kept"] for candidate in second["candidates"]] == [True, False]

@@ -1,5 +1,6 @@
 """JavaScript and TypeScript with jest or vitest, as the generator sees them."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Container, Sequence
@@ -189,10 +190,13 @@ class JavaScript:
         return [block.name for block in blocks_in(text)]
 
     def write(self, tests: Sequence[PlannedTest], path: Path, earlier: str, dropped: Container[str]) -> str:
-        text = Writer(self._subject, self._dialect, self._order.source).file(tests, path, earlier, dropped)
+        writer = Writer(self._subject, self._dialect, self._order.source)
+        text = writer.file(tests, path, earlier, dropped)
+        self._merged = writer.merged
         prettier = find_package(self._runner.folder, "prettier") or self._tools / "prettier"
         request = {"text": text, "file": str(path), "source": str(self._order.source), "prettier": str(prettier)}
         return self._script("finish.cjs", request)
 
     def verify(self, draft: Path, beside: Sequence[Path]) -> Verdict:
-        return self._runner.verify([draft, *beside], self._order.source, self._order.scratch)
+        verdict = self._runner.verify([draft, *beside], self._order.source, self._order.scratch)
+        return dataclasses.replace(verdict, merged=self._merged)

@@ -50,6 +50,7 @@ class Writer:
     def __init__(self, subject: Subject, dialect: Dialect, source: Path) -> None:
         self._subject, self._dialect, self._source = subject, dialect, source
         self._printer = Printer(subject, dialect.imports, dialect.api)
+        self.merged = 0  # cases that were written into another's test
 
     def snippet(self, statements: Sequence[Node], drives: Sequence[str]) -> str:
         setup, act, drive = self._steps(statements, drives)
@@ -99,6 +100,7 @@ class Writer:
         lines = self._lines(test, test.body)
         is_shared = any(node.label in test.columns for node in test.nodes("let"))
         if not test.rows or (len(lines) == 1 and not is_shared):
+            self.merged += len(test.trials) - 1
             bodies = [_substituted(test.body, dict(zip(test.columns, row, strict=True))) for row in test.rows]
             lines = [line for body in bodies for line in self._lines(test, body)] or lines
             return f'it("{title}", {_function("", lines)});'

@@ -11,7 +11,7 @@ const lineCount = (text) => text.split("\n").length;
  * Operands are passed to the probe, never repeated, so the code grows in step with the source.
  */
 class Instrumenter {
-  places = [{ line: 1, parent: 0, condition: "this line is reached", function: "" }];
+  places = [{ line: 1, parent: -1, condition: "this line is reached", function: "" }];
   sites = [];
   mutants = [];
   comparisons = [];
@@ -111,6 +111,8 @@ class Instrumenter {
     this.#function = [ts.isClassLike(node.parent) && node.parent.name?.text, name].filter(Boolean).join(".") || outer;
     this.#function ||= "a function";
     const entry = this.#newPlace(node, `${name || "the callback"} is called`);
+    // Only a callback is reached by way of the code around it.
+    if (name || !outer) this.places[entry].parent = -1;
     this.entries.set(node, entry);
     const body = (child) => {
       const text = this.#render(child);
