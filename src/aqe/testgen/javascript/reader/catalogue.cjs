@@ -224,9 +224,11 @@ class Catalogue {
     const declared = withoutUndefined(this.shapes.of(type));
     const used = node && (!isDeclared || this.shapes.isVague(type)) ? this.usage.of([node]) : ANY;
     const shape = used === ANY ? declared : used;
+    const siblings = node?.parent.parameters?.filter((other) => other !== node) ?? [];
+    const isTaken = siblings.some(({ name }) => !ts.isIdentifier(name) || name.text === "options");
     const isOptional = isRest || this.checker.isOptionalParameter(node) || Boolean(node.initializer);
     return {
-      name: symbol.name.startsWith("__") ? `options${at > 1 ? at : ""}` : symbol.name.replace(/^self$/, "owner"),
+      name: symbol.name.startsWith("__") ? `options${isTaken ? at + 1 : ""}` : symbol.name.replace(/^self$/, "owner"),
       passing: isRest ? "rest" : "position",
       required: !isOptional && (isDeclared || at === 0 || !/^opt/.test(symbol.name)),
       shape: isRest && shape.kind !== "list" ? { kind: "list", parts: [ANY] } : shape,

@@ -17,7 +17,7 @@ const REJECTION = /^(SyntaxError|URIError|RangeError: (?!Maximum call|Invalid (s
 
 // A time limit costs a thread for each call. Fuel ends the project's own loops, so only input that may keep a pattern
 // or a built-in function busy is given one.
-const HUGE_INPUT = /\d{7}|\de\+|Infinity|\.repeat\(/;
+const HUGE_INPUT = /\d{7}|\de\+|\.repeat\(/;
 const LONG_TEXT = /[([ ]"(?:[^"\\]|\\.){28}/;
 
 const BROWSER = /^(window|document|navigator|location|self|\w+Storage|HTML\w*Element|DOMParser) is not defined/;
