@@ -10,6 +10,7 @@ from aqe.analysis import git
 from aqe.analysis.gaps import Gap, Past, in_project, is_current, measure_coverage, on_changed_lines, rank_gaps
 from aqe.analysis.reports.coverage import read_coverage
 from aqe.analysis.reports.covered import FileCoverage, Ratio, count_branches, count_lines
+from aqe.analysis.reports.reading import check_size
 from aqe.analysis.suites import find_suites
 from aqe.analysis.tree import CODE
 from aqe.errors import ProjectError
@@ -20,6 +21,8 @@ ADVISED_GAPS = 10
 
 
 def work(task: Task, request: CoverageRequest) -> Outcome[Coverage]:
+    if request.report is not None:
+        check_size(task.settings.resolve(request.report))  # Before the tree is read, which would hash all of it.
     book, notes = Notebook.open(task), []
     changes = None if request.changed_since is None else book.tree.changes(request.changed_since)
     if request.report is None:

@@ -17,13 +17,17 @@ _DAMAGE = (expat.ExpatError, ValueError, LookupError, TypeError, AttributeError,
 Event = tuple[Literal["start", "end", "text"], str, dict[str, str]]
 
 
+def check_size(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"There is no file at {path}.", "Give the path of the report or log itself.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path.name} is larger than 1 GiB.", "Split it into smaller files.")
+
+
 @contextlib.contextmanager
 def open_report(path: Path) -> Iterator[TextIO]:
     """The report's text. Whatever its reader cannot make sense of becomes an error that names the file."""
-    if not path.is_file():
-        raise InputError(f"There is no report at {path}.", "Give the path of the report file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path.name} is larger than 1 GiB.", "Write one report for each part of the project.")
+    check_size(path)
     try:
         with path.open("rb") as raw:
             encoding = json.detect_encoding(raw.read(4))
