@@ -32,6 +32,8 @@ def _private_environment(tmp_path_factory):
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user-data")))
         patch.setenv("AQE_PROJECT_DIR", str(tmp_path_factory.mktemp("no-project")))
         patch.setenv("AQE_PYTHON", sys.executable)
+        # The extras bring pytest plugins that would slow the start of every sample project's tests.
+        patch.setenv("PYTEST_ADDOPTS", "-p no:faker -p no:schemathesis")
         yield
 
 

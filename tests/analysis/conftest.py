@@ -1,4 +1,6 @@
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -87,6 +89,7 @@ def repo(project, app, monkeypatch):
     # A user's pytest has none of the plugins of this environment, and starts three times as fast without them.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    monkeypatch.chdir(project)
     return Repository(project, app)
 
 
@@ -128,3 +131,34 @@ def web(request, repo, node_modules):  # noqa: F811
         | ({} if jest else {"vitest.config.mjs": "export default { test: { globals: true } };\n"})
     )
     return repo
+
+
+@pytest.fixture
+def serve():
+    """Starts a server on loopback, which answers with `answer(request) -> (status, headers, text)`. Gives its URL."""
+    servers = []
+
+    def start(answer):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, headers, text = answer(self)
+                self.send_response(status)
+                for name, value in {**headers, "Content-Length": len(text.encode())}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(text.encode())
+
+            def do_DELETE(self):
+                self.do_GET()
+
+            def log_message(self, *_):
+                pass
+
+        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

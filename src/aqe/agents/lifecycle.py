@@ -108,10 +108,10 @@ class Task:
         self.choices.append((state, strategy))
         return strategy
 
-    def run(self, kind: AgentType[RequestT, ResultT], request: RequestT) -> ResultT:
+    def run(self, kind: AgentType[RequestT, ResultT], request: RequestT, control: Control | None = None) -> ResultT:
         """Have an agent do a part of this task. It learns from that part as from a task of its own."""
         helper = self._spawn if kind is self._kind else Agent(kind.name, kind.name, kind.name, learning=self.learning)
-        return run_task(self._services, kind, helper, request, self.control.quiet())
+        return run_task(self._services, kind, helper, request, control or self.control.quiet())
 
 
 def run_task(

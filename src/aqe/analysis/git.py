@@ -124,6 +124,11 @@ def changed_outside(project: Path, since: str) -> list[str]:
     return [path for path in paths if not path.startswith(prefix)]
 
 
+def commits_touching(project: Path, since: str, path: str) -> list[str]:
+    """The short hash and subject of the commits after `since` that changed a file, the newest first."""
+    return _run(project, "log", "-5", "--format=%h %s", f"{since}..HEAD", "--", path).stdout.splitlines()
+
+
 def _unquote(path: str) -> str:
     if not path.startswith('"'):
         return path

@@ -44,12 +44,16 @@ def lint(tree: Tree, paths: list[str], python: str | None, control: Control) -> 
         if files := [path for path in paths if path.endswith(endings)]:
             try:
                 linter = _python_linter(tree, python) if endings is PYTHON else _eslint(tree)
-                for start in range(0, len(files), FILES_IN_A_COMMAND):
-                    result.findings += _run(tree, linter, files[start : start + FILES_IN_A_COMMAND], control)
+                result.findings += run_linter(tree, linter, files, control)
                 result.linters.append(linter.name)
             except ProjectError as error:
                 result.problems.append(str(error))
     return result
+
+
+def run_linter(tree: Tree, linter: Linter, files: list[str], control: Control) -> Iterator[Finding]:
+    for start in range(0, len(files), FILES_IN_A_COMMAND):
+        yield from _run(tree, linter, files[start : start + FILES_IN_A_COMMAND], control)
 
 
 def _run(tree: Tree, linter: Linter, files: list[str], control: Control) -> Iterator[Finding]:
@@ -86,18 +90,18 @@ def _python_linter(tree: Tree, chosen: str | None) -> Linter:
     command += ["check", "--exit-zero", "--no-fix", "--no-fix-only", "--no-cache", "--force-exclude"]
     command.append("--output-format=json")
     if uses_ruff:
-        return Linter("ruff", command, _ruff_rows)
-    return Linter("ruff (no linter is configured: errors only)", [*command, "--isolated", "--select=E9,F"], _ruff_rows)
+        return Linter("ruff", command, ruff_rows)
+    return Linter("ruff (no linter is configured: errors only)", [*command, "--isolated", "--select=E9,F"], ruff_rows)
 
 
 def _eslint(tree: Tree) -> Linter:
     flat = any(tree.root.glob("eslint.config.*"))
     if not (flat or any(tree.root.glob(".eslintrc*")) or "eslintConfig" in tree.text("package.json")):
         raise ProjectError("JavaScript was not linted: ESLint is not configured.", "Add an eslint.config.js.")
-    return Linter("eslint", [*package_command(tree.root, "eslint"), "--format=json"], _eslint_rows)
+    return Linter("eslint", [*package_command(tree.root, "eslint"), "--format=json"], eslint_rows)
 
 
-def _ruff_rows(output: str) -> Iterator[Row]:
+def ruff_rows(output: str) -> Iterator[Row]:
     for row in json.loads(output):
         yield row["filename"], row["location"]["row"], row["code"] or "invalid-syntax", row["message"]
 
@@ -112,7 +116,7 @@ def _pylint_rows(output: str) -> Iterator[Row]:
         yield row["path"], row["line"], row["message-id"], row["message"]
 
 
-def _eslint_rows(output: str) -> Iterator[Row]:
+def eslint_rows(output: str) -> Iterator[Row]:
     for file in json.loads(output):
         for row in file["messages"]:
             # A message with no line only says that the configuration leaves the file out.

@@ -79,6 +79,7 @@ class Plan:
     serial: bool = False
     timing: bool = False
     coverage: Path | None = None
+    plugins: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -202,6 +203,7 @@ def _may_write_bytecode(tree: Tree, environment: Mapping[str, str]) -> bool:
 
 def _pytest_command(suite: Suite, plan: Plan) -> list[str]:
     command = [str(suite.python), "-m", "aqe_coverage" if plan.coverage else "pytest", "-p", "aqe_pytest"]
+    command += [word for plugin in plan.plugins for word in ("-p", plugin)]
     command += ["--color=no", "--no-summary"]
     if plan.serial:
         command += ["-p", "no:randomly"]

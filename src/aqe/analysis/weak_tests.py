@@ -15,7 +15,7 @@ _RULES = {
     "focused-test": ("is marked .only, which turns off the other tests of its file", 2.5),
 }
 _CHECKING_NAME = re.compile(r"assert|expect|verify|check|^(raises|warns|deprecated_call|fail|benchmark)$|match", re.I)
-_JS_TEST = re.compile(
+JS_TEST = re.compile(
     r"""^[ \t]*([xf]?)(it|test|describe)((?:\.\w+)*)(?:(?:\((?s:.{0,4000}?)\)|`[^`]*`))??\(\s*(["'`])(.*?)\4""",
     re.MULTILINE,
 )
@@ -95,7 +95,7 @@ def _is_always_true(check: ast.AST) -> bool:
 def _in_javascript(text: str) -> Iterator[tuple[str, str, int]]:
     """A test's body is taken to run up to the next test, which errs towards finding an assertion."""
     code = _JS_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
-    tests, definitions = list(_JS_TEST.finditer(code)), list(_JS_HELPER.finditer(code))
+    tests, definitions = list(JS_TEST.finditer(code)), list(_JS_HELPER.finditer(code))
     starts = sorted(match.start() for match in (*tests, *definitions))
     ends = dict(zip(starts, [*starts[1:], len(code)], strict=False))
     helpers = {

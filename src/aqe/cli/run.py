@@ -13,7 +13,7 @@ from aqe.errors import InputError
 
 commands = typer.Typer()
 
-FILE_OPTIONS = {"report", "targetFile", "outputFile"}
+FILE_OPTIONS = {"report", "targetFile", "outputFile", "document", "previous", "source", "baselines"}
 
 
 @commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)

@@ -102,8 +102,8 @@ def status(app: App, request: FleetRequest, control: Control) -> Fleet:
 
 @operation("task_run", executes=True)
 def run(app: App, request: TaskRequest, control: Control) -> TaskResult:
-    """Run an agent type that has no tool of its own: flaky-test-hunter, regression-risk-analyzer, code-complexity,
-    performance-tester, quality-gate or deployment-readiness."""
+    """Run an agent type that has no tool of its own, such as quality-gate, flaky-test-hunter or security-scanner.
+    fleet_status lists them all, with their inputs."""
     from aqe.agents.declaration import AgentType
 
     kind = app.registry.type(request.type or app.registry.learner(request.agent_id or ""))

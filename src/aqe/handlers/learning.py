@@ -84,8 +84,12 @@ def record(app: App, request: RecordRequest, control: Control) -> Recorded:
 
 @operation("learn_feedback")
 def feedback(app: App, request: FeedbackRequest, control: Control) -> Rated:
-    """Rate a recalled memory or a finished task from 0 (misleading, bad) to 1 (helpful, good). Later retrieval and
-    choices follow the ratings."""
+    """Rate a recalled memory, a finished task, or a finding or link that has an id, from 0 (misleading, bad) to 1
+    (helpful, good). Later retrieval and choices follow the ratings."""
+    from aqe.agents import ratings
+
+    if ratings.rate(app.database, app.settings.project_key, request.id, request.rating):
+        return Rated(id=request.id)
     if (reward := app.engine.rate(request.id, request.rating)) is not None:
         return Rated(id=request.id, reward=reward)
     if (confidence := app.bank.feedback(request.id, request.rating, request.query)) is not None:

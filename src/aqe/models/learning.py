@@ -82,7 +82,7 @@ class Recorded(Result):
 
 
 class FeedbackRequest(Request):
-    id: Name = Field(description="A memory's id or a taskId.")
+    id: Name = Field(description="A taskId, or the id of a memory, finding or link.")
     rating: Fraction
     query: Annotated[str, Field(min_length=1, max_length=20_000)] | None = Field(
         default=None, description="The question that the memory did or did not answer."
