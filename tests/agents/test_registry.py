@@ -46,7 +46,7 @@ async def test_a_spawns_id_outlives_the_server_and_its_learning_outlives_the_spa
 async def test_every_type_can_be_spawned_and_describes_its_input(app):
     async with in_memory(app) as mcp:
         names = [entry["type"] for entry in (await mcp.call("fleet_status"))["types"]]
-        assert len(names) == 10
+        assert len(names) == 18
         for name in names:
             assert (await mcp.call("agent_spawn", spec={"type": name}))["type"] == name
             assert (await mcp.call("fleet_status", type=name))["inputSchema"]["properties"]

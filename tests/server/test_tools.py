@@ -60,7 +60,7 @@ def nested(depth):
         ("agent_spawn", {}, "spec is required"),
         ("agent_spawn", {"spec": {"type": "test-executor", "learning": False}}, "spec.learning is unknown"),
         ("agent_spawn", {"spec": {"type": 7}}, "spec.type: Input should be a valid string (got 7)"),
-        ("agent_spawn", {"spec": {"type": "wizard"}}, "The types are: code-complexity, coverage-analyzer"),
+        ("agent_spawn", {"spec": {"type": "wizard"}}, "The types are: api-contract-validator, chaos-engineer"),
         ("learn_store_pattern", {"pattern": " \n"}, "it is blank"),
         ("learn_store_pattern", {"pattern": "x" * 2_000_000}, "at most 50000 characters"),
         ("learn_store_pattern", {"pattern": "x", "metadata": nested(40)}, "nested more than 32 deep"),
