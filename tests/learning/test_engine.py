@@ -43,6 +43,24 @@ def test_a_spawns_own_learning_settings_apply(app):
     assert rows(app, "SELECT update_count FROM q_values") == [(1,)]
 
 
+@pytest.mark.parametrize("later", [0, 5, 70])
+def test_a_late_rating_gives_what_it_would_have_given_at_the_time(app, engine, later):
+    task = record(app, agent="late").task_id
+    record(app, agent="prompt", rating=0.25)
+    for _ in range(later):
+        record(app, agent="late")
+        record(app, agent="prompt")
+    learning.feedback.call(app, {"id": task, "rating": 0.25})
+    late, prompt = rows(app, "SELECT q_value, mean FROM q_values ORDER BY agent_id")
+    assert tuple(late) == pytest.approx(tuple(prompt))
+
+
+def test_a_rating_respects_a_spawns_own_learning_rate(app):
+    slow = fleet.spawn.call(app, {"spec": {"type": "quality-gate", "learningConfig": {"learningRate": 0.01}}})
+    learning.feedback.call(app, {"id": record(app, agent=slow.agent_id).task_id, "rating": 1})
+    assert rows(app, "SELECT q_value, mean FROM q_values") == [pytest.approx((0.02, 2))]
+
+
 def test_exploration_falls_to_its_floor():
     assert [exploration_rate(LearningConfig(), tasks) for tasks in (0, 10**9)] == [0.3, 0.01]
 

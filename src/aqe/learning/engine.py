@@ -101,7 +101,7 @@ class Engine:
                 step = Step(row.state, row.action, row.reward)
                 table = Table(connection, row.agent_id, LearningConfig())
                 table.load([step])
-                table.correct(step, reward)
+                table.correct(step, reward, sql.repeats_after(connection, row))
                 table.save()
                 sql.set_reward(connection, row.agent_id, row.number, reward)
             for episode in episodes_by_id(connection, [task_id]):

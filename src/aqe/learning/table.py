@@ -79,11 +79,19 @@ class Table:
         if step.action in self.cells[step.state]:  # An imported experience may have come without its Q-value.
             self._update(step, replayed=True)
 
-    def correct(self, step: Step, reward: float) -> None:
-        """Make it as if a step that was learned from had earned another reward."""
-        cell = self.cells[step.state][step.action]
-        cell.q_value += self._config.learning_rate * (reward - step.reward)
-        cell.mean += (reward - step.reward) / max(cell.evidence, 1)
+    def correct(self, step: Step, reward: float, later: int) -> None:
+        """Make it as if a step had earned another reward. It counts for less after `later` tries of the same action."""
+        cell, change = self.cells[step.state][step.action], reward - step.reward
+        rate = self._config.learning_rate
+        # Its share of the estimate, which cannot exceed the whole even if the step was learned at another rate.
+        share = rate * (1 - rate) ** later / (1 - (1 - rate) ** cell.update_count)
+        cell.q_value += change * share * cell.weight
+        if cell.evidence >= MAX_EVIDENCE:
+            fading = min(later, cell.update_count - MAX_EVIDENCE)
+            share = (1 - 1 / MAX_EVIDENCE) ** fading / MAX_EVIDENCE
+        elif later < cell.evidence:  # Otherwise the mean has restarted from Q since.
+            share = 1 / cell.evidence
+        cell.mean += change * share
         self._values[step.state][step.action] = q_value(cell)
         self._touch(cell)
 

@@ -152,6 +152,13 @@ def ratable_experiences(connection: Connection, task_id: str) -> Sequence[Row[An
     return connection.execute(experiences.select().where(*ratable)).all()
 
 
+def repeats_after(connection: Connection, experience: Row[Any]) -> int:
+    """How often the agent has since taken the same action in the same state."""
+    same = (experiences.c[name] == getattr(experience, name) for name in ("agent_id", "state", "action"))
+    later = sa.select(sa.func.count()).where(*same, experiences.c.number > experience.number)
+    return connection.execute(later).scalar_one()
+
+
 def set_reward(connection: Connection, agent: str, number: int, reward: float) -> None:
     chosen = (experiences.c.agent_id == agent, experiences.c.number == number)
     connection.execute(experiences.update().where(*chosen).values(reward=reward))
