@@ -11,6 +11,7 @@ from aqe.learning.experiments import compare
 from aqe.learning.qlearning import Step
 from aqe.models.learning import Snapshot
 from aqe.settings import load_settings
+from tests.client import rows
 
 
 def outcomes(rng, *arms):
@@ -79,6 +80,24 @@ def test_an_export_merges_by_counts_and_only_once(app, tmp_path):
         (value,) = learning.policy.call(other, {"agent": "me"}).states[0].actions
         assert (value.update_count, value.expected_reward) == (4, 0.5)
         assert value.q_value == pytest.approx((3 * 0.271 - 0.1) / 4)
+
+
+def test_stores_that_keep_exchanging_exports_count_each_experience_once(app, tmp_path):
+    def send(source, target):
+        file = {"file": str(tmp_path / "learned.json")}
+        learning.export.call(source, file)
+        learning.import_.call(target, file)
+        return rows(
+            target, "SELECT tasks, l.successes, experiences, update_count, q.successes FROM learners l, q_values q"
+        )
+
+    (tmp_path / "other").mkdir()
+    with contextlib.closing(App(load_settings(tmp_path / "other"))) as other:
+        teach(app, "a", True, 3)
+        assert send(app, other) == [(3, 3, 3, 3, 3)]
+        teach(app, "a", True, 2)
+        teach(other, "a", False, 1)
+        assert send(app, other) == send(other, app) == send(app, other) == [(6, 5, 6, 6, 5)]
 
 
 def test_other_files_are_neither_imported_nor_overwritten(app, project):

@@ -152,11 +152,10 @@ def export(app: App, request: ExportRequest, control: Control) -> Transferred:
     """Write the learned policies, and the test generator's learned values, to a file for another project."""
     from aqe.learning import transfer
     from aqe.storage import generation
-    from aqe.storage.database import write_state
     from aqe.storage.learning import all_learners
 
     only = app.registry.learner(request.agent) if request.agent else None
-    with app.database.read() as connection:
+    with app.database.write() as connection:  # A first export gives the store its name.
         learners = [learner for learner in all_learners(connection) if only in (None, learner.agent_id)]
         content = transfer.Export(
             format="aqe-learning",
@@ -167,28 +166,22 @@ def export(app: App, request: ExportRequest, control: Control) -> Transferred:
     if only and not learners:
         raise InputError(f"{only} has learned nothing yet.", "`aqe learn status` lists the agents that have.")
     transfer.write_export(_path(app, request.file), content)
-    with app.database.write() as connection:
-        write_state(connection, f"learning-export:{content.digest}", True)
     return content.summary(request.file)
 
 
 @operation("learn_import", tool=False)
 def import_(app: App, request: ImportRequest, control: Control) -> Transferred:
-    """Merge an export into this store, weighting each side by its experience. A file is only ever counted once."""
+    """Merge an export into this store, weighting each side by its experience. No experience is counted twice."""
     from aqe.learning import transfer
     from aqe.storage import generation
-    from aqe.storage.database import read_state, write_state
 
     content = transfer.read_export(_path(app, request.file))
-    mark = f"learning-export:{content.digest}"
     with app.database.write() as connection:
-        if read_state(connection, mark):
-            return content.summary(request.file, repeated=True)
-        for agent, exported in content.agents.items():
-            transfer.import_agent(connection, agent, exported)
+        news = [transfer.import_agent(connection, agent, exported) for agent, exported in content.agents.items()]
+        values = generation.export_values(connection)
         generation.import_values(connection, content.values)
-        write_state(connection, mark, True)
-    return content.summary(request.file)
+        news.append(generation.export_values(connection) != values)
+    return content.summary(request.file, repeated=not any(news))
 
 
 def _path(app: App, file: str) -> Path:

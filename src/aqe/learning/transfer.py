@@ -1,6 +1,10 @@
-"""Carrying what was learned to another store, as a JSON file."""
+"""Carrying what was learned to another store, as a JSON file.
 
-import hashlib
+Every count says which store earned it. An import takes only what exceeds the count that it already has from that
+store, so no experience is counted twice, by whatever route it arrives.
+"""
+
+import uuid
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,6 +17,7 @@ from aqe.learning.table import MAX_EVIDENCE
 from aqe.models import Fraction, Name, Request
 from aqe.models.learning import Transferred
 from aqe.storage import learning as sql
+from aqe.storage.database import read_state, write_state
 from aqe.storage.learning import Cell, Learner
 from aqe.storage.redaction import redact
 
@@ -20,15 +25,16 @@ LARGEST_FILE = 50 * 2**20
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Value = Annotated[float, Field(ge=-1e6, le=1e6)]
+Tallies = dict[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")], tuple[Count, Count]]
+"""Tries and successes, by the store in which they happened."""
 
 
 class ExportedCell(Request):
     state_key: Annotated[str, Field(max_length=600)]
     action_key: Name
     q_value: Value
-    update_count: Annotated[Count, Field(ge=1)]
+    experiences: Tallies
     weight: Fraction
-    successes: Count
     mean: Value
     variance: Annotated[float, Field(ge=0, le=1e12)]
     evidence: Annotated[float, Field(gt=0, le=MAX_EVIDENCE)]
@@ -36,9 +42,7 @@ class ExportedCell(Request):
 
 
 class ExportedAgent(Request):
-    tasks: Count
-    successes: Count
-    experiences: Count
+    tasks: Tallies
     q_values: Annotated[list[ExportedCell], Field(fail_fast=True)]
 
 
@@ -48,10 +52,6 @@ class Export(Request):
     agents: dict[Name, ExportedAgent]
     values: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]
-
     def summary(self, file: str, *, repeated: bool = False) -> Transferred:
         cells = sum(len(agent.q_values) for agent in self.agents.values())
         return Transferred(
@@ -59,33 +59,76 @@ class Export(Request):
         )
 
 
+class Sources:
+    """Which part of one agent's counts came from other stores. The rest is this store's own."""
+
+    def __init__(self, connection: Connection, agent: str) -> None:
+        self._connection, self._name = connection, f"learning-sources:{agent}"
+        # Unlike the store's identity, this survives a restore, as the experience does.
+        self._own: str = read_state(connection, "learning-source") or uuid.uuid4().hex[:16]
+        write_state(connection, "learning-source", self._own)
+        saved = read_state(connection, self._name) or []
+        self._imported: dict[tuple[str, ...], Tallies] = {tuple(key): tallies for key, tallies in saved}
+
+    def split(self, key: tuple[str, ...], tries: int, successes: int) -> Tallies:
+        """A total, by source. The key is a state and an action, or empty for the agent's tasks."""
+        imported = self._imported.get(key, {})
+        for their_tries, their_successes in imported.values():
+            tries, successes = tries - their_tries, successes - their_successes
+        return {**imported, self._own: (max(tries, 0), max(successes, 0))}
+
+    def admit(self, key: tuple[str, ...], tries: int, successes: int, offered: Tallies) -> tuple[int, int]:
+        """The tries and successes on offer that our total does not hold yet."""
+        known, new_tries, new_successes = self.split(key, tries, successes), 0, 0
+        for source, (their_tries, their_successes) in offered.items():
+            had_tries, had_successes = known.get(source, (0, 0))
+            if (more := their_tries - had_tries) > 0:
+                won = max(0, min(their_successes - had_successes, more))
+                new_tries, new_successes = new_tries + more, new_successes + won
+                if source != self._own:
+                    self._imported.setdefault(key, {})[source] = their_tries, had_successes + won
+        return new_tries, new_successes
+
+    def save(self) -> None:
+        write_state(self._connection, self._name, [[list(key), tallies] for key, tallies in self._imported.items()])
+
+
 def export_agent(connection: Connection, learner: Learner) -> ExportedAgent:
-    cells = sql.load_cells(connection, learner.agent_id)
-    return ExportedAgent(
-        tasks=learner.tasks,
-        successes=learner.successes,
-        experiences=learner.experiences,
-        q_values=[ExportedCell.model_validate(cell, from_attributes=True) for cell in cells],
-    )
+    sources = Sources(connection, learner.agent_id)
+    cells = [
+        ExportedCell(
+            experiences=sources.split((cell.state_key, cell.action_key), cell.update_count, cell.successes),
+            **{name: value for name, value in vars(cell).items() if name in ExportedCell.model_fields},
+        )
+        for cell in sql.load_cells(connection, learner.agent_id)
+    ]
+    return ExportedAgent(tasks=sources.split((), learner.tasks, learner.successes), q_values=cells)
 
 
-def import_agent(connection: Connection, agent: str, exported: ExportedAgent) -> None:
-    """Merge an agent's Q-values into ours, each side weighted by its count of experiences."""
+def import_agent(connection: Connection, agent: str, exported: ExportedAgent) -> bool:
+    """Merge an agent's Q-values into ours, weighted by the experiences that are new here. False if none was."""
+    sources, learner = Sources(connection, agent), sql.load_learner(connection, agent) or Learner(agent)
     cells = {(cell.state_key, cell.action_key): cell for cell in sql.load_cells(connection, agent)}
     ours, touched = set(cells), set()
     for entry in exported.q_values:
         key = redact(entry.state_key), redact(entry.action_key)
-        theirs = replace(Cell(**dict(entry)), state_key=key[0], action_key=key[1])
-        theirs.successes = min(theirs.successes, theirs.update_count)
-        cells[key] = merged(cells[key], theirs) if key in cells else theirs
-        touched.add(key)
+        cell = cells.get(key) or Cell(*key)
+        count, successes = sources.admit(key, cell.update_count, cell.successes, entry.experiences)
+        if count:
+            figures = entry.model_dump(by_alias=False, exclude={"experiences"}) | {
+                "evidence": min(entry.evidence, count)
+            }
+            cells[key] = merged(cell, Cell(**figures, update_count=count, successes=successes))
+            learner.experiences += count
+            touched.add(key)
+    tasks, successes = sources.admit((), learner.tasks, learner.successes, exported.tasks)
+    if not (touched or tasks):
+        return False
     new, changed = ([cells[key] for key in keys] for keys in (touched - ours, touched & ours))
     sql.save_cells(connection, agent, new=new, changed=changed)
-    learner = sql.load_learner(connection, agent) or Learner(agent)
-    learner.tasks += exported.tasks
-    learner.successes += min(exported.successes, exported.tasks)
-    learner.experiences += exported.experiences
-    sql.save_learner(connection, learner)
+    sql.save_learner(connection, replace(learner, tasks=learner.tasks + tasks, successes=learner.successes + successes))
+    sources.save()
+    return True
 
 
 def merged(ours: Cell, theirs: Cell) -> Cell:
