@@ -42,7 +42,7 @@ def demo(as_json: Json = False) -> None:
                 if not as_json:
                     say(f"{number}. {story}", "bold")
                 began = time.monotonic()
-                result = qe.generate_tests(target, budget_executions=EXECUTIONS, candidates=candidates)
+                result = qe.generate_tests(target_file=target, budget_executions=EXECUTIONS, candidates=candidates)
                 runs.append(result.model_dump())
                 if not as_json:
                     say(f"   {result.summary} ({time.monotonic() - began:.1f} s)")

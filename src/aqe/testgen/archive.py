@@ -20,6 +20,7 @@ class Archive:
         self.alive = [mutant for mutant in range(len(subject.mutants)) if mutant not in self.given_kills]
         self.features: set[int] = set()  # hit by any case, even one that cannot be a test
         self.clean_features: set[int] = set()  # hit by one that can
+        self.passing: set[int] = set()  # places reached by one that ends without an error
         self.aimed_at: set[int] = set()  # reached by the last step of one that can
         self.trials: list[Trial] = []
         self.best: dict[int, Trial] = {}
@@ -44,6 +45,7 @@ class Archive:
             return 0
         self.clean_features |= trial.run.hits
         self.aimed_at |= trial.own_places
+        self.passing |= frozenset() if trial.run.error else trial.places
         for place in trial.places:
             if place not in self.best or trial.cost < self.best[place].cost:
                 self.best[place] = trial
@@ -66,8 +68,12 @@ class Archive:
         ]
 
     def strained_places(self) -> list[int]:
-        """Places that only a case with ill-fitting arguments covers."""
-        return [place for place, trial in self.best.items() if trial.misfit and place not in self.given_places]
+        """Places that only an ill-typed or an idle case covers."""
+        return [
+            place
+            for place, trial in self.best.items()
+            if (trial.misfit or trial.is_idle) and place not in self.given_places
+        ]
 
     def survivors(self) -> dict[int, list[int]]:
         """The living mutants that some test reaches, by place."""

@@ -198,8 +198,10 @@ def _is_callers_mistake(error: Failure, target: Target, slots: list[Slot]) -> bo
         return True
     if error.name == "KeyError":  # a key that the caller chose, or that the caller's mapping lacks
         chosen = any(repr(node.label).lower() == error.message.lower() for node in given if not node.parts)
-        return chosen or any(node.kind in ("dict", "mock") for node in given)
+        return chosen or any(node.kind in ("dict", "mock", "file") for node in given)
     if error.name == "IndexError":
+        if any(slot.node.kind == "dict" and slot.shape.guessed for slot in slots):
+            return True  # a made-up structure, whose lists may be shorter than any real one's
         return "Replacement index" in error.message or any(
             re.search("ind(ex|ices)|idx|pos|^[ijk]$", slot.name) and slot.node.kind == "int" for slot in slots
         )
@@ -207,7 +209,7 @@ def _is_callers_mistake(error: Failure, target: Target, slots: list[Slot]) -> bo
         # Nearly all of these come from an ill-suited argument. A None that the caller did not pass is the code's own.
         passed = any(slot.node.kind == "none" and (slot.shape.guessed or slot.name == "content") for slot in slots)
         mocked = any(node.kind == "mock" for node in given) and not any(node.kind == "none" for node in given)
-        if re.search("required positional|left operand", error.message):
+        if re.search("required positional|left operand|format", error.message):
             return True
         if re.search("NoneType|undefined|null", error.message):
             return passed or mocked

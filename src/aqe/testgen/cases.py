@@ -125,5 +125,7 @@ def size(node: Node) -> float:
     if node.kind in NUMBERS:
         is_year = 1990 < node.label < 2040
         return 1 if is_year else 1 + len(str(node.label)) / 8 + (node.kind == "float") / 4
-    own = {"step": 2.0, "mock": 4.0, "patch": 2.0, "arg": 0.2, "pair": 0.0, "file": 3.0}.get(node.kind, 1.0)
+    own = {"step": 2.0, "mock": 4.0, "patch": 2.0, "arg": 0.2, "pair": 0.0, "bool": 1.2, "file": 3.0}.get(
+        node.kind, 1.0
+    )
     return own + sum(map(size, node.parts))

@@ -146,7 +146,8 @@ class Namer:
         function = places[target.entry].function if target and target.entry >= 0 else ""
         rarest = sorted(shared, key=lambda place: (self._counts[place], -place))
         for place in [p for p in rarest if self._counts[p] <= len(trials) + 1 and places[p].function == function][:3]:
-            if condition := _condition_words(places[place].condition):
+            repeats_error = trials[0].run.error and places[place].condition.endswith("raised")
+            if not repeats_error and (condition := _condition_words(places[place].condition)):
                 yield f"when {condition}"
         case, act = trials[0].case, act_of(trials[0].case)
         before = [self._subject.targets[s.inner.label] for s in case.parts[:-1] if s.inner.kind == "call"]

@@ -111,7 +111,8 @@ class _Layout:
             return "value"
         target = self._subject.targets[node.label]
         made = (target.makes or target.may_make).rpartition(":")[2]
-        return snake_case(made).rpartition("_")[2] if made else "value"
+        short = snake_case(made).rpartition("_")[2] or "value"
+        return snake_case(made) if short in self._reserved else short
 
     def _name(self, hint: str) -> str:
         base = name = hint if hint.isidentifier() and hint.islower() else snake_case(hint) or "value"

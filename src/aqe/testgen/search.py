@@ -66,6 +66,7 @@ class Search:
         self._began, self._on_mutants = time.monotonic(), 0.0
         self._strained: list[int] = []
         self._unfinished: set[int] = set()  # the entries of functions that have uncovered places
+        self._only_failing: set[int] = set()
         self._only_passed: set[int] = set()
         self._direct_tries: Counter[int] = Counter()
         self._unwritable: Counter[int] = Counter()
@@ -165,7 +166,9 @@ class Search:
         before = number if kind == "mutant" else self._subject.places[number].parent
         parents = self.archive.by_place.get(number) or self.archive.by_place.get(before) or ()
         target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(target, parents, before, self._kind(goal) == "type check")
+        return Focus(
+            target, parents, before, self._subject.places[number].condition if self._kind(goal) == "type check" else ""
+        )
 
     def _step(self, goal: Goal, mutants: list[int]) -> bool:
         began, focus, misses = time.monotonic(), self._focus(goal), self._misses[goal]
@@ -176,7 +179,9 @@ class Search:
         )
         mutants = self._rng.sample(mutants, min(len(mutants), MUTANTS_AT_ONCE))
         executions, covered = self._lab.executions, len(self.archive.covered)
-        found, kept = self._try([case for case in proposed if case], strategy, mutants)
+        # Whether a call changes anything shows only when it is examined.
+        examine_all = goal[0] == "tidy" and self.archive.best[goal[1]].is_idle
+        found, kept = self._try([case for case in proposed if case], strategy, mutants, keep_all=examine_all)
         executions, covered = self._lab.executions - executions, len(self.archive.covered) - covered
         # A branch is worth more than a kill, since it opens the way to others of both.
         worth = 1.0 if covered else 0.25 if found else 0.05 if kept else 0.0
@@ -249,6 +254,8 @@ class Search:
         usable = run.error is None or run.error.deliberate or self._is_rejection(case, run.error)
         known = archive.clean_features if usable else archive.features
         news = {(usable, hit) for hit in run.hits - known} | {("mutant", mutant) for mutant in run.suspects}
+        if run.error is None:  # a path that has only ever ended in an error has not shown what it is for
+            news |= {("passing", place) for place in run.hits & self._only_failing}
         if usable and act.kind == "call" and not run.hits.isdisjoint(self._only_passed):
             own = self._lab.own_places(run.hits & self._only_passed, self._subject.targets[act.label])
             news |= {("direct", place) for place in own}
@@ -268,7 +275,7 @@ class Search:
         return is_expected(error, target, 0) and not misfit(slots_of(case, self._subject), self._subject)
 
     def _is_tidier(self, case: Node, run: Run) -> bool:
-        strained = [self.archive.best[p].misfit for p in self._strained if p in run.hits]
+        strained = [strays for p in self._strained if p in run.hits and (strays := self.archive.best[p].misfit)]
         clean = run.error is None or run.error.deliberate
         return (
             bool(strained)
@@ -280,13 +287,14 @@ class Search:
         archive = self.archive
         covered = archive.add(trial)
         if not trial.writable:  # give up on what only ever comes with an unsteady result
-            self._unwritable.update(trial.run.hits - archive.clean_features)
+            self._unwritable.update(trial.run.hits - archive.clean_features | (trial.run.hits & self._only_failing))
             archive.clean_features |= {hit for hit in trial.run.hits if self._unwritable[hit] > 6}
         self._unjudged += [trial] if trial.writable else []
         killed = self._judge_waiting()
         self._strained = archive.strained_places()
         # Each place of a public function gets a few tries at a test that calls that function itself.
         self._direct_tries.update(self._lab.own_places(trial.run.hits, trial.target))
+        self._only_failing = {p for p in archive.best.keys() - archive.passing if self._unwritable[p] < 3}
         passed = archive.covered - archive.aimed_at - archive.given_places
         self._only_passed = {p for p in passed if self._subject.homes[p] >= 0 and self._direct_tries[p] < 3}
         if covered:

@@ -58,7 +58,7 @@ class Selection:
         return self._budget.seconds_left / 20
 
     def _cover(self, chosen: list[Trial]) -> list[Trial]:
-        """Greedy set cover: first by well-typed cases that call each function itself, and last by ill-typed ones."""
+        """Greedy set cover: first by cases that call each function itself and succeed, and last by ill-typed ones."""
         done = {goal for trial in chosen for goal in self.goals(trial)}
         usable = [trial for trial in self._archive.trials if trial.writable and trial.case not in self._refused]
         fitting, places = [trial for trial in usable if not trial.misfit], self._lab.subject.mutants
@@ -66,7 +66,8 @@ class Selection:
         def about(trial: Trial, goals: set[Goal]) -> set[Goal]:
             return {(kind, n) for kind, n in goals if kind == "place" or places[n] in trial.own_places}
 
-        for pool, directly in ((fitting, True), (fitting, False), (usable, False)):
+        telling = [trial for trial in fitting if not (trial.run.error or trial.is_idle)]
+        for pool, directly in ((telling, True), (fitting, True), (fitting, False), (usable, False)):
             offers = {trial: about(trial, self.goals(trial)) if directly else self.goals(trial) for trial in pool}
             while offers := {trial: left for trial, own in offers.items() if (left := own - done)}:
                 best = max(offers, key=lambda trial: len(offers[trial]) ** 0.7 / trial.cost)
@@ -109,10 +110,15 @@ class Selection:
 
         # Values that people wrote say more to a reader than the smallest that would do.
         case = shrunk(trial.case, self._lab.subject, holds, values=trial.origin not in ("documented", "candidate"))
-        for option in dict.fromkeys([case, *accepted[len(accepted) // 2 :][:1]]) if case != trial.case else ():
+        for option in dict.fromkeys([case, *accepted[:: -1 - len(accepted) // 5]]) if case != trial.case else ():
             (simpler,) = self._lab.examine([option])
             simpler.origin = trial.origin
-            if simpler.writable and places <= simpler.places and len(self._lab.judge(simpler, mutants)) == len(mutants):
+            if (
+                simpler.writable
+                and simpler.is_idle <= trial.is_idle
+                and places <= simpler.places
+                and len(self._lab.judge(simpler, mutants)) == len(mutants)
+            ):
                 self._lab.judge(simpler, trial.kills, self._patience())
                 return simpler
         return trial

@@ -22,6 +22,7 @@ from aqe.testgen.cases import (
 )
 from aqe.testgen.slots import Slot, misfit, slots_of
 from aqe.testgen.subject import Subject
+from aqe.testgen.values import NUMBERS_BY_NAME
 
 BATCH, MOST_ATTEMPTS = 6, 150
 
@@ -122,6 +123,10 @@ def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
         yield from (without(node, at) for at in range(first, len(node.parts)))
     elif node.kind == "file":
         yield node.with_parts((node.parts[0], NONE))
+        if slot.shape.kind == "str":
+            yield literal("a")
+    elif node.kind == "int" and node.label in NUMBERS_BY_NAME.get(slot.name, ()):
+        return
     elif node.kind == "form":
         yield from (
             ready

@@ -1,6 +1,7 @@
 """The ways of proposing a case. Which one to use next is what the policy learns."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -19,12 +20,13 @@ from aqe.testgen.cases import (
     without,
 )
 from aqe.testgen.slots import Slot, matching, slots_of
-from aqe.testgen.subject import ANYTHING, Target
+from aqe.testgen.subject import ANYTHING, Shape, Target
 from aqe.testgen.trials import Trial
 from aqe.testgen.values import Values
 
 MOST_STEPS, LARGEST = 9, 160
 STYLES = ("types", "literals", "patterns", "boundaries", "remembered", "reuse")
+PLAIN_KINDS = ("bool", "int", "float", "str", "bytes", "list", "tuple", "set", "dict")
 NAMES = (*STYLES, "operands", "mutate", "compose", "sequence")
 
 
@@ -35,7 +37,7 @@ class Focus:
     target: Target
     parents: Sequence[Trial]
     place: int = -1
-    about_types: bool = False  # whether the goal lies behind a check of a value's type
+    type_check: str = ""  # the goal's condition, if that is about a value's type
 
 
 class Strategies:
@@ -117,7 +119,9 @@ class Strategies:
             return self.fresh(focus.target, style)
         parent = self._parent(focus)
         act = act_of(parent.case)
-        if act.kind == "call" and rng.random() < (0.3 if focus.about_types else 0.6):
+        if focus.type_check and rng.random() < 0.5:
+            return self._retyped(parent, focus.type_check, style)
+        if act.kind == "call" and rng.random() < 0.6:
             target = self._subject.targets[act.label]
             if choices := [parameter for parameter in target.parameters if parameter.passing != "receiver"]:
                 parameter = rng.choice(choices)
@@ -135,8 +139,7 @@ class Strategies:
         stray = (
             slot.name != "self"
             and slot.shape.name != "fixed"
-            and rng.random()
-            < (0.6 if focus.about_types else 0.15 if slot.shape.guessed else 0.05 * (style == "boundaries"))
+            and rng.random() < (0.15 if slot.shape.guessed else 0.05 * (style == "boundaries"))
         )
         value = self._values.make(
             ANYTHING if stray else slot.shape,
@@ -146,6 +149,21 @@ class Strategies:
             min(len(slot.path) // 2 - 2, 2),
         )
         return self._changed(parent.case, slot.path, value)
+
+    def _retyped(self, parent: Trial, condition: str, style: str) -> Node | None:
+        """Put in a value of a type that the condition names, or of some other."""
+        words, values = re.findall(r"\w+", condition), self._values
+        classes = [kind for kind in (*values.makers, *self._subject.stock) if kind.rpartition(":")[2] in words]
+        named = [Shape("object", kind) for kind in classes] + [Shape(word) for word in words if word in PLAIN_KINDS]
+        slot = self._slot([slot for slot in parent.slots if len(slot.path) > 2 and slot.name != "self"], parent.case)
+        if slot is None:
+            return None
+        wanted = self._rng.choice(named) if named and self._rng.random() < 0.6 else ANYTHING
+        wanted = next(
+            (option for option in slot.shape.options() if (option.kind, option.name) == (wanted.kind, wanted.name)),
+            wanted,
+        )
+        return self._changed(parent.case, slot.path, values.make(wanted, "", slot.target, style, 1))
 
     def _changed(self, case: Node, path: tuple[int, ...], value: Node) -> Node:
         return self.patched(replaced(case, path, value))
@@ -208,9 +226,17 @@ class Strategies:
         for _ in range(rng.choice((1, 1, 1, 2, 3))):
             at_end = roll > 0.65 and (parent is None or parent.run.error is None)
             at = len(case.parts) if at_end else rng.choice((len(case.parts) - 1, rng.randrange(len(case.parts))))
-            if value := self._next_call(case, case.parts[:at], types):
+            value = self._next_call(case, case.parts[:at], types)
+            if value and (at_end or not self._is_query(value)):
                 case = case_of([*case.parts[:at], holding("step", next_number(case), value), *case.parts[at:]])
         return self.patched(case) if act_of(case).kind != "patch" else None
+
+    def _is_query(self, node: Node) -> bool:
+        """An operator or a property, whose value would be thrown away in the middle of a test."""
+        target = self._subject.targets[node.label] if node.kind == "call" else None
+        return bool(
+            target and target.template and not target.statement and target.method not in ("__next__", "__getitem__")
+        )
 
     def _with_named_objects(self, case: Node, types: dict[int, str]) -> Node:
         """Move the objects that the last call builds in place into steps of their own."""
@@ -249,7 +275,7 @@ class Strategies:
         functions = [number for number, kind in live if kind == "function"]
         if functions and (not uses or rng.random() < 0.5):
             arguments = [
-                (rng.random() < 0.4 and values.stock("function"))
+                (rng.random() < 0.55 and values.stock("function"))
                 or values.make(ANYTHING, "", self._subject.target_of(case), "types")
                 for _ in range(rng.choice((0, 1, 1, 1, 2)))
             ]

@@ -74,6 +74,13 @@ def joined(rng: random.Random, known: Sequence[str]) -> str:
     return "".join(fragment(rng, known) for _ in range(count))
 
 
+def table(rng: random.Random, known: Sequence[str]) -> str:
+    """CSV whose header has the words that the code mentions, since some of them name its columns."""
+    header = [word for word in known if word.isidentifier()][:8] or ["a"]
+    rows = [[fragment(rng, header) for _ in header] for _ in range(rng.choice((1, 1, 2)))]
+    return "".join(",".join(row) + "\n" for row in (header, *rows))
+
+
 def filled(rng: random.Random, template: str) -> str:
     return _PLACEHOLDER.sub(lambda _: fragment(rng, ()), template)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from aqe.testgen.cases import Node, size, walk
+from aqe.testgen.cases import NONE, Node, size, walk
 from aqe.testgen.slots import Slot
 from aqe.testgen.subject import Target
 
@@ -111,6 +111,12 @@ class Trial:
     judged: set[int] = field(default_factory=set)
 
     @cached_property
+    def is_idle(self) -> bool:
+        """Whether it is a method's call that returns nothing and changes nothing, such as sorting an empty list."""
+        is_method = self.target is not None and self.target.receiver is not None
+        return is_method and self.run.error is None and all(fact.expected == NONE for fact in self.facts if fact.new)
+
+    @cached_property
     def effort(self) -> float:
         """Its running time, in about the time of a loop's turn: from its turns, its data and its measured seconds."""
         sizes = (
@@ -125,11 +131,9 @@ class Trial:
     @cached_property
     def cost(self) -> float:
         """Lower for a case that a reader would prefer."""
-        accident = self.run.error is not None and not self.run.error.deliberate
+        error = self.run.error
+        dullness = 10 * self.is_idle if error is None else 10 if error.deliberate else 30
         written_by_people = self.origin in ("documented", "candidate")
         return (
-            (4 + size(self.case)) * (0.6 if written_by_people else 1)
-            + 30 * self.misfit
-            + 20 * accident
-            + self.effort / 200
+            (4 + size(self.case)) * (0.6 if written_by_people else 1) + 30 * self.misfit + dullness + self.effort / 200
         )

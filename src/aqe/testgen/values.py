@@ -192,6 +192,8 @@ class Values:
             text = json.dumps(
                 {key: rng.choice((1, "a", [1], None)) for key in rng.sample(known, min(len(known), rng.randrange(5)))}
             )
+        elif shape is CONTENT and known and rng.random() < 0.3:
+            text = texts.table(rng, known)
         elif style == "literals":
             text = texts.joined(rng, known)
         elif style == "patterns" and target and (target.patterns or any(map(texts.is_template, known))):
@@ -320,7 +322,7 @@ class Values:
             kind = by_name
         elif roll > 0.93 and depth < 2 and (classes := [*self.makers, *self.made]):
             return self.instance(rng.choice(classes), style, depth + 1)
-        elif roll > 0.9 and depth == 0:
+        elif roll > 0.9 and depth < 2:
             return rng.choice(rng.choice(list(self.subject.stock.values())))
         else:
             kind = rng.choice(ANY_KINDS if depth < 3 else ANY_KINDS[:9])

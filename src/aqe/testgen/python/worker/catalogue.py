@@ -82,6 +82,7 @@ class Catalogue:
         return {
             "targets": list(self.targets.values()),
             "lineage": self.lineage,
+            "failing_functions": self._shaper.failing_functions(),
             "surroundings": self._surroundings.found,
             "reads_calendar": any(CALENDAR & set(r.attributes) for r in self._reached(self._readings, 10**6)),
         }

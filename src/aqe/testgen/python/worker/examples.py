@@ -118,7 +118,8 @@ class Converter:
         self._steps.append((number, node))
         needed, steps = _variables(node), [(number, node)]
         for earlier, made in reversed(self._steps[:-1]):
-            if earlier in needed or _variables(made) & needed or made[0] == "do" or _patches(made):
+            acts = made[0] == "call" or (made[0] == "form" and re.match(r"\{0\}\(", made[1]))
+            if earlier in needed or (acts and _variables(made) & needed) or made[0] == "do" or _patches(made):
                 needed |= _variables(made)
                 steps.insert(0, (earlier, made))
         if len(steps) <= MOST_STEPS and node[0] in ("call", "form", "do"):

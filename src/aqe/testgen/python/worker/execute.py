@@ -7,6 +7,7 @@ import inspect
 import itertools
 import os
 import random
+import re
 import shutil
 import signal
 import sys
@@ -30,6 +31,7 @@ FUEL = 30_000
 CPU_SECONDS, WALL_SECONDS, FATAL_CPU_SECONDS = 0.2, 0.6, 0.8
 LONGEST_STREAM, STREAM_SHOWN = 500, 5
 TOO_SLOW = "does not finish in time"
+DECLINED = re.compile("not supported between|unsupported operand")
 RAISE = dis.opmap["RAISE_VARARGS"]
 WORKER_FOLDER = str(Path(__file__).parent)
 PLAIN = (int, str, float, bool, list, dict, tuple, type(None))
@@ -164,12 +166,14 @@ class Executor:
         meant = (raised and inside) or own_kind or isinstance(error, SystemExit)
         text: list[str] = []
         self.attempt(lambda: text.append(str(error)))
+        # The module's operator returned NotImplemented. The wording is Python's own.
+        declined = _file(last) == "<case>" and type(error) is TypeError and bool(DECLINED.search(str(error)))
         return {
             "type": nodes.public_class(type(error)),
             "bases": [base.__name__ for base in type(error).__mro__],
             "message": text[0][:1000] if text else "",
-            "portable": bool(text) and len(text[0]) < 300 and nodes.is_portable(text[0]),
-            "origin": "mock" if injected else "raise" if meant else "own" if inside else "library",
+            "portable": bool(text) and not declined and len(text[0]) < 300 and nodes.is_portable(text[0]),
+            "origin": "mock" if injected else "raise" if meant or declined else "own" if inside else "library",
             "line": next((f.tb_lineno for f in reversed(frames) if _file(f) == self._path), 0),
         }
 

@@ -69,12 +69,15 @@ class Observer:
     def _pieces(self, subject: Node, value: Any, depth: int) -> Iterator[Fact]:
         """A collection that is too large to write out, or that holds objects."""
         if isinstance(value, str | bytes):
+            if depth:
+                return
             if try_describe(value[:800]):
                 yield from self.of(form("len({0})", subject), len(value))
             if len(value) > 40:
                 yield from self.of(form("{0}[:20]", subject), value[:20], DEEPEST + 1)
             return
-        yield from self.of(form("len({0})", subject), len(value))
+        whole = subject[2][0] if subject[1] in ("list({0})", "dict({0})") else subject
+        yield from self.of(form("len({0})", whole), len(value))
         if isinstance(value, Mapping):
             for key in itertools.islice(value, MOST_ATTRIBUTES):
                 if written := try_describe(key):

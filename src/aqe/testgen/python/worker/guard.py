@@ -131,11 +131,11 @@ class Guard:
 
     def _open(self, args: tuple[Any, ...]) -> None:
         path, _, flags = args
-        if path == 0:
-            self.forbid_in_cases(INPUT)
-        elif isinstance(path, int):
-            if self.case is not None and re.search(rf"\b{path}\b|True", self.case):
+        if isinstance(path, int):
+            if self.case is not None and re.search(rf"\b{path}\b|True|False", self.case):
                 self.deny("opens a file descriptor by number")
+            elif path == 0:
+                self.forbid_in_cases(INPUT)
         elif flags & WRITE_FLAGS:
             self._write(path)
         else:

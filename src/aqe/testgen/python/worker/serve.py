@@ -109,6 +109,11 @@ class Worker:
         reads_calendar = found.pop("reads_calendar")
         converter = Converter(None, {}, [])
         converter.leniently(ast.parse(stock.SCOPE).body)
+        values = {
+            kind: [converter.expression(ast.parse(source, mode="eval").body) for source in sources]
+            for kind, sources in stock.VALUES.items()
+        }
+        values["function"] += found.pop("failing_functions")
         return found | {
             "has_pytest": self._has_pytest,
             "installed": self._installed,
@@ -119,10 +124,7 @@ class Worker:
             "fixtures": [name for name in self._fixtures.functions if name not in self._fixtures.automatic],
             "names": [name for name in vars(self._module) if not name.startswith("__")],
             "clock": clock.places(self._module) if reads_calendar else {},
-            "stock": {
-                kind: [converter.expression(ast.parse(source, mode="eval").body) for source in sources]
-                for kind, sources in stock.VALUES.items()
-            },
+            "stock": values,
         }
 
     def serve(self, requests: IO[bytes], send: Callable[[Message], None]) -> int:

@@ -17,7 +17,7 @@ from typing import Any
 
 from . import hints, stock
 from .hints import NO_HINT
-from .nodes import construct, import_name, named, try_describe, type_name
+from .nodes import Node, construct, import_name, named, try_describe, type_name
 from .usage import Reader, View, subclasses
 
 Shape = dict[str, Any]
@@ -307,12 +307,18 @@ class Shaper:
         kind = "instance " if isinstance(spec, type) and not (spec_name and view.names("result")) else ""
         return shape("mock", kind + name if name else "", fields=fields, choices=members)
 
+    def failing_functions(self) -> list[Node]:
+        """Functions that raise what the code catches, for code that wraps or retries them."""
+        return [construct(named("unittest.mock:MagicMock"), side_effect=error) for error in self._errors()]
+
+    def _errors(self) -> list[Node]:
+        return [error for error in map(_error, self.errors[:6]) if error]
+
     def _stub_call(self, fields: dict[str, Shape], path: str, view: View, hint: Any, home: str, depth: int) -> None:
         result = view.part("result")
         if "kept" in result.kinds or result.names("attr"):
             self._stub(fields, f"{path}return_value", result, hint, home, depth, merge=True)
-        errors = [error for error in map(_error, self.errors[:6]) if error]
-        if errors and not path.endswith("enter__."):
+        if (errors := self._errors()) and not path.endswith("enter__."):
             fields[f"{path}side_effect"] = choice(*errors) | {"chance": 0.12}
 
     def _stub(
@@ -344,9 +350,13 @@ class Shaper:
             }
 
 
+class _Client:
+    """What a replaced class makes: a mock, however much like a dict its `get` may look."""
+
+
 def _returns(member: Any) -> tuple[Any, str]:
     if isinstance(member, type):
-        return NO_HINT, ""
+        return _Client, ""
     function = getattr(member, "__func__", member)
     return getattr(function, "__annotations__", {}).get("return", NO_HINT), getattr(function, "__module__", None) or ""
 

@@ -100,7 +100,7 @@ class Surroundings:
 
     def _reached(self, reading: Reading) -> Iterator[tuple[str, Any, View]]:
         scope = reading.function.__globals__
-        for name, (value, use) in list(reading.outer.items()):
+        for name, (value, use) in [item for item in reading.outer.items() if not item[0].startswith("__")]:
             # A function's own import finds the thing in its home; a built-in is in `builtins`.
             home = scope["__name__"] if name in scope else getattr(value, "__module__", None) or "builtins"
             with contextlib.suppress(Exception):  # proxies raise when they are looked at
