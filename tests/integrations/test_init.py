@@ -56,6 +56,13 @@ def test_the_users_own_settings_survive_to_the_byte(app, project):
     assert contents(project) == THEIRS
 
 
+def test_a_file_on_one_line_gains_no_runaway_indentation(app, project):
+    write(project, {".claude/settings.json": json.dumps({"hooks": {"PostToolUse": [THEIR_HOOK]}})})
+    init(app)
+    lines = contents(project)[".claude/settings.json"].splitlines()
+    assert max(len(line) - len(line.lstrip()) for line in lines) <= 16
+
+
 def test_an_entry_that_the_user_set_up_is_left_alone(app, project):
     theirs = json.dumps({"mcpServers": {"agentic_qe": {"type": "http", "url": "http://qe.example/mcp"}}})
     write(project, {".mcp.json": theirs})

@@ -30,7 +30,7 @@ def read(text: str) -> Any:
 def put(text: str, path: Sequence[str], value: Any) -> str:
     """Set the value at `path`, adding the objects on the way to it."""
     bare, opening = _blanked(text), _blanked(text).index("{")
-    unit = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "
+    unit = found[1] if (found := re.match(r'\{\s*\n([ \t]+)"', bare[opening:])) else "  "
     for depth, key in enumerate(path):
         members = list(_members(bare, opening))
         member = next((member for member in reversed(members) if member.key == key), None)
