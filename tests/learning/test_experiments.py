@@ -1,4 +1,5 @@
 import contextlib
+import json
 import random
 
 import pytest
@@ -98,6 +99,17 @@ def test_stores_that_keep_exchanging_exports_count_each_experience_once(app, tmp
         teach(app, "a", True, 2)
         teach(other, "a", False, 1)
         assert send(app, other) == send(other, app) == send(app, other) == [(6, 5, 6, 6, 5)]
+
+
+def test_a_large_import_does_not_hide_our_own_outcomes_from_an_experiment(app, project):
+    teach(app, "a", True, 12)
+    teach(app, "b", False, 12)
+    learning.export.call(app, {"file": "learned.json"})
+    content = json.loads((project / "learned.json").read_text(encoding="utf-8"))
+    content["agents"]["me"]["qValues"][0]["experiences"]["0" * 16] = [50_000, 0]
+    (project / "learned.json").write_text(json.dumps(content), encoding="utf-8")
+    assert not learning.import_.call(app, {"file": "learned.json"}).repeated
+    assert learning.compare.call(app, {"a": "a", "b": "b"}).verdict == "a is better"
 
 
 def test_other_files_are_neither_imported_nor_overwritten(app, project):

@@ -139,8 +139,7 @@ def compare(app: App, request: CompareRequest, control: Control) -> Experiment:
                 f"{' and '.join(users) or 'No agent'} {'have' if users else 'has'} used {' or '.join(sorted(named))}.",
                 "Name the agent, and check the strategies' spelling.",
             )
-        learner = sql.load_learner(connection, users[0])
-        rows = sql.steps_after(connection, users[0], learner.experiences - experiments.WINDOW) if learner else []
+        rows = sql.latest_steps(connection, users[0], experiments.WINDOW)
     result = experiments.compare(users[0], (Step(*row) for row in rows), request.a, request.b)
     with app.database.write() as connection:
         sql.save_experiment(connection, users[0], request.a, request.b, result.model_dump(mode="json"))

@@ -151,7 +151,7 @@ def _replay(connection: Connection, learner: Learner, table: Table) -> list[Even
 
     A last step's target never changes, so replaying one would only count its noise twice.
     """
-    rows = sql.steps_after(connection, learner.agent_id, learner.experiences - REPLAY_WINDOW, chained=True)
+    rows = sql.chained_steps_after(connection, learner.agent_id, learner.experiences - REPLAY_WINDOW)
     sample = [Step(*row) for row in random.Random(learner.experiences).sample(rows, min(len(rows), REPLAY_BATCH))]
     table.load(sample)
     for step in sample:

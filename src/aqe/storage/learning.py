@@ -137,10 +137,15 @@ def add_experiences(connection: Connection, rows: Sequence[Mapping[str, Any]]) -
         connection.execute(_ADD_EXPERIENCE, rows)
 
 
-def steps_after(connection: Connection, agent: str, number: int, *, chained: bool = False) -> list[tuple[Any, ...]]:
-    """State, action, reward and next state of each later experience; with `chained`, those that have a next state."""
-    query = _CHAINED_STEPS if chained else _STEPS.order_by(experiences.c.number)
-    return [tuple(row) for row in connection.execute(query, {"agent": agent, "after": number})]
+def chained_steps_after(connection: Connection, agent: str, number: int) -> list[tuple[Any, ...]]:
+    """State, action, reward and next state of each later experience that has a next state."""
+    return [tuple(row) for row in connection.execute(_CHAINED_STEPS, {"agent": agent, "after": number})]
+
+
+def latest_steps(connection: Connection, agent: str, limit: int) -> list[tuple[Any, ...]]:
+    """Oldest first. They are counted as rows, since an import leaves a gap in their numbers."""
+    query = _STEPS.order_by(experiences.c.number.desc()).limit(limit)
+    return [tuple(row) for row in connection.execute(query, {"agent": agent, "after": 0})][::-1]
 
 
 def prune_experiences(connection: Connection, agent: str, up_to: int) -> None:
