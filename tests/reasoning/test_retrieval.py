@@ -187,6 +187,32 @@ def test_export_and_import_carry_everything_and_double_nothing(client, project):
     assert theirs == ours
 
 
+def test_an_export_replaces_only_an_earlier_export(client, project):
+    client.store_pattern("Money is kept in cents")
+    assert [client.export_patterns(project / "out.jsonl").exported for _ in range(2)] == [1, 1]
+    (project / "package.json").write_text('{"name": "shop"}', encoding="utf-8")
+    for taken in (project / "package.json", project):
+        with pytest.raises(InputError, match="is not an earlier export"):
+            client.export_patterns(taken)
+    assert (project / "package.json").read_text(encoding="utf-8") == '{"name": "shop"}'
+
+
+def test_relative_files_start_from_the_project(client, project, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    client.store_pattern("Money is kept in cents")
+    client.export_patterns("out.jsonl")
+    client.back_up(file="copy.db")
+    assert (project / "out.jsonl").is_file() and (project / "copy.db").is_file()
+    assert client.import_patterns("out.jsonl").already_present == 1
+
+
+def test_a_domain_is_the_same_in_any_letter_case(client):
+    key = client.store_pattern("Install packages with pnpm", domain="Tooling/JS").id
+    assert [memory.id for memory in client.retrieve("install packages", domain="tooling").memories] == [key]
+    assert client.list_patterns(domain="TOOLING/js").total == 1
+
+
 def test_a_file_with_a_bad_line_imports_nothing_and_names_the_line(client, project):
     file = project / "rows.jsonl"
     file.write_bytes(b'\xef\xbb\xbf{"pattern": "Good"}\r\n\r\n{"patern": "Misspelt"}\r\n')

@@ -41,7 +41,7 @@ def list_patterns(
 
 def show_list(result: "models.ListResult") -> None:
     if not result.patterns:
-        say('Nothing is remembered here yet. Add something with: aqe patterns add "TEXT"')
+        say('No pattern matches. Add one with: aqe patterns add "TEXT"')
         return
     rows = (
         (

@@ -1,7 +1,5 @@
 """Looking after the store. None of these is a tool: they are for the person who owns the data."""
 
-from pathlib import Path
-
 from aqe.app import App
 from aqe.errors import InputError
 from aqe.handlers.operation import operation
@@ -39,10 +37,11 @@ def backup(app: App, request: OptionalFile, control: Control) -> BackupResult:
         raise InputError(f"{app.database.name} does not exist yet.", "There is nothing to back up.")
     if request.file is None:
         return BackupResult(file=str(backups.back_up(app.database, "manual")))
-    if Path(request.file).exists():
-        raise InputError(f"{request.file} already exists.", "Give the backup a new name.")
-    backups.copy_to(app.database, Path(request.file))
-    return BackupResult(file=request.file)
+    target = app.settings.project / request.file
+    if target.exists():
+        raise InputError(f"{target} already exists.", "Give the backup a new name.")
+    backups.copy_to(app.database, target)
+    return BackupResult(file=str(target))
 
 
 @operation("db_backups", read_only=True, tool=False)
@@ -64,7 +63,7 @@ def restore(app: App, request: OptionalFile, control: Control) -> RestoreResult:
     from aqe.storage import backups
 
     if request.file is not None:
-        source = Path(request.file)
+        source = app.settings.project / request.file
     elif latest := backups.latest(app.database):
         source = latest.path
     else:
@@ -94,7 +93,8 @@ def import_database(app: App, request: FileRequest, control: Control) -> LegacyI
     from aqe.reasoning.legacy_import import LegacyImport
 
     types = [kind.name for kind in app.registry.types()]
-    report = LegacyImport(app.bank.indexes, app.settings.project_key, types, control).run(Path(request.file))
+    source = app.settings.project / request.file
+    report = LegacyImport(app.bank.indexes, app.settings.project_key, types, control).run(source)
     left: dict[str, list[str]] = {}
     for (table, reason), count in report.left.items():
         left.setdefault(table, []).append(f"{count:,} {reason}")

@@ -1,7 +1,6 @@
 """Storing, finding, listing and forgetting memories."""
 
 import dataclasses
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aqe.app import App
@@ -129,7 +128,7 @@ def import_patterns(app: App, request: FileRequest, control: Control) -> ImportR
     """Read memories from JSON Lines. The whole file is checked first, and importing it again doubles nothing."""
     from aqe.reasoning import exchange
 
-    path = Path(request.file)
+    path = app.settings.project / request.file
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file.", "Save the rows in a file, which is read twice.")
     total, agents = 0, set()
@@ -151,7 +150,7 @@ def export_patterns(app: App, request: FileRequest, control: Control) -> ExportR
     """Write every memory as JSON Lines that `patterns_import` reads."""
     from aqe.reasoning import exchange
 
-    path = Path(request.file)
+    path = app.settings.project / request.file
     if path.resolve() == app.settings.db_path:
         raise InputError(f"{path} is the database itself.", "Export to another file.")
     return ExportResult(exported=exchange.export(app.database, path), file=str(path))

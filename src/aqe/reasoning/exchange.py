@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ from aqe.storage.semantic import Indexes
 
 _LONGEST_LINE = 1_000_000
 _BATCH = 128
+_EXPORTED_ROW = re.compile(rb'\{"id": ".*?", "type": "(?:pattern|reasoning_memory|skill)", ')
 
 
 def new_memory(request: StoreRequest, **overrides: Any) -> NewMemory:
@@ -76,9 +78,11 @@ def store_all(indexes: Indexes, rows: Iterable[NewMemory]) -> Iterator[Stored]:
 
 
 def export(database: Database, path: Path) -> int:
-    """Write every live memory. The file appears whole or not at all."""
-    draft, count, last = path.with_name(f".{path.name}.part"), 0, ""
+    """Write every live memory. The file appears whole or not at all, and replaces only an earlier export."""
+    draft, count, last = path.parent / f".{path.name}.part", 0, ""
     try:
+        if path.exists() and not _is_export(path):
+            raise InputError(f"{path} exists, and is not an earlier export.", "Choose another name.")
         with draft.open("w", encoding="utf-8", newline="\n") as file, database.read() as connection:
             while batch := memories.after(connection, last, 1000):
                 file.writelines(json.dumps(_to_row(memory), ensure_ascii=False) + "\n" for memory in batch)
@@ -89,6 +93,14 @@ def export(database: Database, path: Path) -> int:
     finally:
         draft.unlink(missing_ok=True)
     return count
+
+
+def _is_export(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return not start or bool(_EXPORTED_ROW.match(start))
 
 
 def _to_row(memory: Memory) -> dict[str, Any]:

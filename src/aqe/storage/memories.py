@@ -112,7 +112,7 @@ _ALIASES = sa.select(pattern_aliases).where(pattern_aliases.c.alias.in_(sa.bindp
 
 
 def clean_domain(domain: str | None) -> str | None:
-    return redact(domain or "").strip().strip("/") or None
+    return redact(domain or "").strip().strip("/").lower() or None
 
 
 def fingerprint(text: str) -> str:
@@ -241,7 +241,7 @@ def put_discovered(
         "usage_count": usage_count,
         "success_rate": success_rate,
         "framework": framework,
-        "domain": domain,
+        "domain": clean_domain(domain),
         "metadata": metadata,
         "updated_at": now_ms(),
     }
