@@ -187,6 +187,23 @@ def test_export_and_import_carry_everything_and_double_nothing(client, project):
     assert theirs == ours
 
 
+def test_an_import_keeps_which_statement_is_current(client, project):
+    for seconds in (30, 60, 30):
+        client.store_pattern(f"The request timeout is {seconds} seconds")
+    client.export_patterns("out.jsonl")
+    with reopened(AQE_DB_PATH="other.db") as other:
+        other.import_patterns("out.jsonl")
+        other.consolidate()
+        current, former = other.retrieve("request timeout").memories
+    assert ("30" in current.content, current.superseded_by, former.superseded_by) == (True, None, current.id)
+
+
+def test_one_id_for_two_texts_is_refused(client, project):
+    (project / "rows.jsonl").write_text('{"id": 1, "pattern": "A"}\n{"id": 1, "pattern": "B"}', encoding="utf-8")
+    with pytest.raises(InputError, match="line 2: An earlier line gives the id 1"):
+        client.import_patterns("rows.jsonl")
+
+
 def test_an_export_replaces_only_an_earlier_export(client, project):
     client.store_pattern("Money is kept in cents")
     assert [client.export_patterns(project / "out.jsonl").exported for _ in range(2)] == [1, 1]

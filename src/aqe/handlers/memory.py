@@ -131,16 +131,19 @@ def import_patterns(app: App, request: FileRequest, control: Control) -> ImportR
     path = app.settings.project / request.file
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file.", "Save the rows in a file, which is read twice.")
-    total, agents = 0, set()
-    for row in exchange.read_rows(path):
+    total, agents, successors = 0, set(), {}
+    for row, successor in exchange.read_rows(path):
         total += 1
         agents.add(row.agent_id)
+        if row.id and successor:
+            successors[row.id] = successor
     learners = {agent: learner(app, agent) for agent in agents}
-    rows = (dataclasses.replace(row, agent_id=learners.get(row.agent_id)) for row in exchange.read_rows(path))
+    rows = (dataclasses.replace(row, agent_id=learners.get(row.agent_id)) for row, _ in exchange.read_rows(path))
     imported = 0
     for done, stored in enumerate(exchange.store_all(app.bank.indexes, rows), 1):
         imported += stored.created
         control.progress(done, total, "Importing")
+    exchange.mark_superseded(app.database, successors)
     notice = _unembedded_notice(app) if imported else None
     return ImportResult(imported=imported, already_present=total - imported, notice=notice)
 

@@ -141,6 +141,7 @@ class PatternRow(StoreRequest):
     type: Literal["pattern", "reasoning_memory", "skill"] = "pattern"
     usage_count: Annotated[int, Field(ge=0, le=10**9)] = 0
     success_rate: Fraction | None = None
+    superseded_by: Name | None = None
 
 
 class FileRequest(Request):

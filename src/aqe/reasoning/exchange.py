@@ -3,10 +3,10 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from aqe.errors import InputError
 from aqe.models import parse
@@ -32,13 +32,23 @@ def _refuse_value(value: object) -> None:
     raise InputError(f"metadata holds a {type(value).__name__}, which is not JSON.", "Convert it to text or a number.")
 
 
-def read_rows(path: Path) -> Iterator[NewMemory]:
+class Row(NamedTuple):
+    memory: NewMemory
+    superseded_by: str | None
+
+
+def read_rows(path: Path) -> Iterator[Row]:
     number = 0
+    texts: dict[str, int] = {}
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):  # noqa: B007
                 if line.strip():
-                    yield _from_line(line, f"import:{path.name}")
+                    row = _from_line(line, f"import:{path.name}")
+                    key, text = row.memory.id, hash(row.memory.pattern)
+                    if key and texts.setdefault(key, text) != text:
+                        raise InputError(f"An earlier line gives the id {key} to other text.", "Give each its own id.")
+                    yield row
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8. Nothing was imported.") from None
     except OSError as error:
@@ -47,7 +57,7 @@ def read_rows(path: Path) -> Iterator[NewMemory]:
         raise InputError(f"{path}, line {number}: {error.cause}", f"{error.remedy} Nothing was imported.") from None
 
 
-def _from_line(line: str, origin: str) -> NewMemory:
+def _from_line(line: str, origin: str) -> Row:
     remedy = 'Write one JSON object a line, such as {"pattern": "..."}.'
     if len(line) > _LONGEST_LINE:
         raise InputError(f"It is longer than {_LONGEST_LINE:,} characters.", remedy)
@@ -59,7 +69,7 @@ def _from_line(line: str, origin: str) -> NewMemory:
         raise InputError("It is not a JSON object.", remedy)
     row = parse(PatternRow, fields)
     created = row.created_at and row.created_at.replace(tzinfo=row.created_at.tzinfo or UTC)
-    return new_memory(
+    memory = new_memory(
         row,
         id=None if row.id is None else str(row.id),
         created_at=round(created.timestamp() * 1000) if created else None,
@@ -68,6 +78,7 @@ def _from_line(line: str, origin: str) -> NewMemory:
         success_rate=row.success_rate,
         origin=origin,
     )
+    return Row(memory, row.superseded_by)
 
 
 def store_all(indexes: Indexes, rows: Iterable[NewMemory]) -> Iterator[Stored]:
@@ -75,6 +86,18 @@ def store_all(indexes: Indexes, rows: Iterable[NewMemory]) -> Iterator[Stored]:
     remaining = iter(rows)
     while batch := list(itertools.islice(remaining, _BATCH)):
         yield from store_many(indexes, batch)
+
+
+def mark_superseded(database: Database, successors: Mapping[str, str]) -> None:
+    """Dates cannot tell which of two statements is current, since an old one may have been stated again.
+
+    Where this store has already settled it the other way, its own word stands.
+    """
+    with database.write() as connection:
+        found = memories.get(connection, {*successors, *successors.values()})
+        for old, new in successors.items():
+            if old != new and old in found and new in found and found[new].superseded_by != old:
+                memories.supersede(connection, old, new, 1.0)
 
 
 def export(database: Database, path: Path) -> int:
@@ -116,6 +139,7 @@ def _to_row(memory: Memory) -> dict[str, Any]:
         "confidence": memory.confidence,
         "usageCount": memory.usage_count,
         "successRate": memory.success_rate,
+        "supersededBy": memory.superseded_by,
         "metadata": memory.metadata,
         "createdAt": datetime.fromtimestamp(memory.created_at / 1000, UTC).isoformat(timespec="milliseconds"),
         "ttl": memory.expires_at and (memory.expires_at - memory.created_at) / 1000,
