@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aqe.app import App
+from aqe.errors import InputError
 from aqe.handlers import fleet, learning, memory
 from aqe.learning.engine import Finished
 from aqe.learning.qlearning import LearningConfig, Step, exploration_rate, update
@@ -59,6 +60,11 @@ def test_a_rating_respects_a_spawns_own_learning_rate(app):
     slow = fleet.spawn.call(app, {"spec": {"type": "quality-gate", "learningConfig": {"learningRate": 0.01}}})
     learning.feedback.call(app, {"id": record(app, agent=slow.agent_id).task_id, "rating": 1})
     assert rows(app, "SELECT q_value, mean FROM q_values") == [pytest.approx((0.02, 2))]
+
+
+def test_a_nested_feature_gets_one_plain_error(app):
+    with pytest.raises(InputError, match=r"arguments: state.contextFeatures.db: a feature is [^;]*$"):
+        record(app, state={"contextFeatures": {"db": {"kind": "sqlite"}}})
 
 
 def test_exploration_falls_to_its_floor():

@@ -2,12 +2,21 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from aqe.models import Fraction, Name, Request, Result
 from aqe.models.fleet import Names
 
-Feature = bool | float | Annotated[str, Field(max_length=1000)] | Names | None
+
+def _as_one_fault(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """In place of an error for each type that the value might have had."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("a feature is true or false, a number, a short text or a list of names") from None
+
+
+Feature = Annotated[bool | float | Annotated[str, Field(max_length=1000)] | Names | None, WrapValidator(_as_one_fault)]
 AnObject = WithJsonSchema({"type": "object"})
 AGENT_HELP = "A spawn's id, a type, or any name of your own."
 
