@@ -115,10 +115,9 @@ def import_agent(connection: Connection, agent: str, exported: ExportedAgent) ->
         cell = cells.get(key) or Cell(*key)
         count, successes = sources.admit(key, cell.update_count, cell.successes, entry.experiences)
         if count:
-            figures = entry.model_dump(by_alias=False, exclude={"experiences"}) | {
-                "evidence": min(entry.evidence, count)
-            }
-            cells[key] = merged(cell, Cell(**figures, update_count=count, successes=successes))
+            figures = entry.model_dump(by_alias=False, exclude={"experiences", "evidence"})
+            theirs = Cell(**figures, update_count=count, successes=successes, evidence=min(entry.evidence, count))
+            cells[key] = merged(cell, theirs)
             learner.experiences += count
             touched.add(key)
     tasks, successes = sources.admit((), learner.tasks, learner.successes, exported.tasks)
