@@ -1,11 +1,11 @@
 """Making and changing strings: from regular expressions, from the code's own fragments, and by small edits."""
 
 import functools
+import importlib
 import random
 import re
 import string
 from collections.abc import Sequence
-from re import _parser  # type: ignore[attr-defined]  # the only parser that agrees with `re`
 from typing import Any
 
 WORDS = ("a", "abc", "hello", "Hello World", "b", "x", "name", "foo_bar", "FooBar", "two words", "a,b", "a.b", "a-b")
@@ -45,6 +45,7 @@ BY_NAME = {
     "currency": ("USD", "EUR"),
 }
 _BY_WORD = {word: values for words, values in BY_NAME.items() for word in words.split()}
+_parser = importlib.import_module("re._parser")  # private, but the only parser that agrees with `re`
 _PLACEHOLDER = re.compile(r"%(\(\w+\))?[-+ #0-9.]*[sdrfxi]|\{[^{}]*\}")
 _CATEGORIES = {
     "CATEGORY_DIGIT": string.digits, "CATEGORY_NOT_DIGIT": "ab -", "CATEGORY_SPACE": "   \t\n",
