@@ -58,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("modules", type=Path)
     parser.add_argument("--env", type=Path, required=True)
-    parser.add_argument("--python", default="3.10")
+    parser.add_argument("--python", default="3.11")
     parser.add_argument("--budget", type=float, default=10)
     options = parser.parse_args()
     entries = listed(options.modules)

@@ -105,7 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--env", type=Path, required=True)
-    parser.add_argument("--python", default="3.10", help="Pynguin does best on 3.10")
+    parser.add_argument("--python", default="3.11", help="Pynguin does best on 3.10")
     parser.add_argument("--modules", type=Path)
     parser.add_argument("--budget", type=float)
     parser.add_argument("--mutants", type=int, default=40)

@@ -69,6 +69,7 @@ def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop, aqe):
     )
     shop.write({"ladder.py": ladder})
     first = shop.generate("ladder.py", budgetExecutions=1500)
+    assert "ladder.py" in aqe("learn", "status").stdout
     (shop.project / first.test_file).unlink()
     shop.edit("ladder.py", "return 3", "return 33")
     assert first.branch_coverage == shop.generate("ladder.py", budgetExecutions=30).branch_coverage == 1.0

@@ -88,7 +88,10 @@ def _show_status(status: "Status") -> None:
         say("\n".join(draw_curve(status.curve)) + "\n")
     for title, patterns in (("What works", status.patterns), ("What fails", status.failure_patterns)):
         if patterns:
-            rows = ([found.pattern, found.usage_count, f"{found.success_rate:.0%}"] for found in patterns)
+            rows = (
+                [p.pattern, p.usage_count, None if p.success_rate is None else f"{p.success_rate:.0%}"]
+                for p in patterns
+            )
             table(["Pattern", "Uses", "Success"], rows, title)
     if status.patterns_left_out:
         say(f"{status.patterns_left_out} more patterns are left out; `aqe patterns list` shows them.")

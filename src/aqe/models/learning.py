@@ -120,7 +120,7 @@ class Discovered(Result):
     framework: str | None
     confidence: float
     usage_count: int
-    success_rate: float
+    success_rate: float | None
 
 
 class Experiment(Result):

@@ -65,7 +65,7 @@ function heatTable({ states, statesLeftOut }) {
 
 const pattern = (tone) => ({ pattern, usageCount, successRate }) => [
   html("p", {}, pattern),
-  html("p", { class: "chips" }, chip(`${percent(successRate)} success`, tone), `${count(usageCount)} uses`),
+  html("p", { class: "chips" }, chip(usageCount ? `${percent(successRate)} success` : "new", tone), `${count(usageCount)} uses`),
 ];
 
 const experiment = ({ summary, difference, samplesA, samplesB }) => [
