@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import sqlalchemy as sa
 from hypothesis import given
@@ -64,6 +66,15 @@ def test_secrets_are_removed(place, secret):
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_whatever_metadata_keeps_under_a_secret_name_is_cleaned(aqe, project):
+    metadata = {"api_key": ["one"], "db": {"password": 123456, "port": 5432}, "has_secret": True}
+    (project / "in.jsonl").write_text(json.dumps({"pattern": "staging", "metadata": metadata}), encoding="utf-8")
+    aqe("patterns", "import", "in.jsonl")
+    aqe("patterns", "export", "out.jsonl")
+    kept = json.loads((project / "out.jsonl").read_bytes())["metadata"]
+    assert kept == {"api_key": "[REDACTED]", "db": {"password": "[REDACTED]", "port": 5432}, "has_secret": True}
 
 
 def test_json_is_cleaned_by_key_and_by_content():

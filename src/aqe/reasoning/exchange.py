@@ -15,6 +15,7 @@ from aqe.reasoning.remember import Stored, store_many
 from aqe.storage import memories
 from aqe.storage.database import Database
 from aqe.storage.memories import Memory, NewMemory
+from aqe.storage.redaction import without_secret_entries
 from aqe.storage.semantic import Indexes
 
 _LONGEST_LINE = 1_000_000
@@ -25,7 +26,8 @@ _EXPORTED_ROW = re.compile(rb'\{"id": ".*?", "type": "(?:pattern|reasoning_memor
 def new_memory(request: StoreRequest, **overrides: Any) -> NewMemory:
     if request.metadata and len(json.dumps(request.metadata, default=_refuse_value)) > MAX_MEMORY:
         raise InputError(f"metadata is longer than {MAX_MEMORY:,} characters as JSON.", "Store less of it.")
-    return NewMemory(**{**{name: getattr(request, name) for name in StoreRequest.model_fields}, **overrides})
+    fields = {name: getattr(request, name) for name in StoreRequest.model_fields}
+    return NewMemory(**fields | {"metadata": without_secret_entries(request.metadata)} | overrides)
 
 
 def _refuse_value(value: object) -> None:

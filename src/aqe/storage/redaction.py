@@ -83,6 +83,19 @@ def redact_json(value: Any) -> Any:
     return value
 
 
+def without_secret_entries(value: Any) -> Any:
+    """For a caller's own JSON: also redact numbers, lists and objects under a secret's name.
+
+    Columns cannot do this, since our own tallies are keyed by names such as `test_token`.
+    """
+    if isinstance(value, list | tuple):
+        return [without_secret_entries(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    named = (key for key, item in value.items() if item and item is not True and _is_secret_entry(key, str(item)))
+    return {key: without_secret_entries(item) for key, item in value.items()} | dict.fromkeys(named, REDACTED)
+
+
 def _is_secret_entry(key: object, item: object) -> bool:
     return isinstance(key, str) and isinstance(item, str) and bool(item) and bool(_SECRET_NAME.search(key[-40:]))
 
