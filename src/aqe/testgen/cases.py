@@ -117,6 +117,15 @@ def is_data(node: Node) -> bool:
     return all(part.kind in DATA for part in walk(node))
 
 
+def as_data(node: Node) -> Any:
+    """The value as JSON would hold it. What is not data becomes null."""
+    if node.kind == "dict":
+        return {str(entry.parts[0].label): as_data(entry.inner) for entry in node.parts}
+    if node.kind in SEQUENCES:
+        return [as_data(part) for part in node.parts]
+    return node.label if node.kind in LITERALS else None
+
+
 def size(node: Node) -> float:
     """Roughly how much there is to read."""
     if node.kind in TEXTS:

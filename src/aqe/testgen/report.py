@@ -65,7 +65,7 @@ def skipped(lab: Lab, archive: Archive, incidents: Incidents) -> Iterator[Skippe
     for target in lab.subject.own:
         blocked = [reason for reason in incidents.blocked.get(target.key, ()) if EFFECT.search(reason)]
         tested = target.entry in archive.covered or any(t.writable for t in archive.by_target.get(target.key, ()))
-        if target.drive == "raise":
+        if target.drive == "raise" or target.name.startswith("_"):
             continue
         if tested:
             if blocked:

@@ -17,7 +17,10 @@ OPAQUE = ("form", "ref", "var", "fixture", "call")
 
 
 class Slot(NamedTuple):
-    """`name` is the nearest parameter, key or attribute, and `target` the nearest call."""
+    """`name` is the nearest parameter, key or attribute, and `target` the nearest call.
+
+    For a mock it is the call under test, since that is what reads the mock's answers.
+    """
 
     path: Path
     node: Node
@@ -30,10 +33,11 @@ def slots_of(case: Node, subject: Subject) -> list[Slot]:
     """Each step's expression, and every value below it."""
     last = subject.target_of(case.parts[-1])
     steps = (Slot((at, 0), step.inner, ANYTHING, "", last) for at, step in enumerate(case.parts))
-    return [slot for step in steps for slot in _below(step, subject)]
+    return [slot for step in steps for slot in _below(step, subject, last)]
 
 
-def _below(slot: Slot, subject: Subject) -> Iterator[Slot]:
+def _below(slot: Slot, subject: Subject, last: Target | None) -> Iterator[Slot]:
+    slot = slot._replace(target=last) if slot.node.kind == "mock" else slot
     yield slot
     path, node, _, name, target = slot
     if not node.parts:
@@ -71,7 +75,7 @@ def _below(slot: Slot, subject: Subject) -> Iterator[Slot]:
                 )
             ]
         for below in inner:
-            yield from _below(below, subject)
+            yield from _below(below, subject, last)
 
 
 def item_shape(shape: Shape, at: int) -> Shape:

@@ -82,6 +82,7 @@ class Target:
     makes: str = ""
     may_make: str = ""
     surroundings: tuple[str, ...] = ()
+    documents: tuple[Shape, ...] = ()  # of what it parses from JSON
     texts: tuple[str, ...] = ()
     numbers: tuple[int | float, ...] = ()
     patterns: tuple[tuple[str, int], ...] = ()
@@ -91,6 +92,7 @@ class Target:
         parameters = tuple(Parameter(**p | {"shape": Shape.read(p["shape"])}) for p in data["parameters"])
         fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
         fields |= {"parameters": parameters, "patterns": tuple(map(tuple, data.get("patterns", ())))}
+        fields["documents"] = tuple(map(Shape.read, data.get("documents", ())))
         return cls(**fields)
 
     @cached_property

@@ -42,6 +42,7 @@ BY_NAME = {
     "path filename file": ("a/b.txt", "notes.txt"),
     "json body payload": ('{"a": 1}', "[]"),
     "method": ("GET", "POST"),
+    "algo algorithm digest": ("sha256", "md5"),
     "currency": ("USD", "EUR"),
 }
 _BY_WORD = {word: values for words, values in BY_NAME.items() for word in words.split()}
@@ -80,6 +81,18 @@ def table(rng: random.Random, known: Sequence[str]) -> str:
     header = [word for word in known if word.isidentifier()][:8] or ["a"]
     rows = [[fragment(rng, header) for _ in header] for _ in range(rng.choice((1, 1, 2)))]
     return "".join(",".join(row) + "\n" for row in (header, *rows))
+
+
+def settings(rng: random.Random, known: Sequence[str]) -> str:
+    """An INI file whose sections and keys are words that the code mentions."""
+    words = [word for word in known if word.isidentifier()] or ["a"]
+    sections = rng.sample(words, min(len(words), 3))
+    sections = list(dict.fromkeys([*words[:2], *sections]))
+    lines = []
+    for section in sections:
+        keys = rng.sample(words, rng.randint(1, min(len(words), 8)))
+        lines += [f"[{section}]", *(f"{key} = {rng.choice((*sections, '1', 'true', 'a'))}" for key in keys)]
+    return "\n".join(lines) + "\n"
 
 
 def filled(rng: random.Random, template: str) -> str:

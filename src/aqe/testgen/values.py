@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from aqe.testgen import texts
-from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, holding, literal, pair, replaced, size, variables
+from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, as_data, holding, literal, pair, replaced, size, variables
 from aqe.testgen.knowledge import Knowledge, Remembered, meaning
 from aqe.testgen.slots import CONTENT, TEMPORARY_FOLDER, Slot, item_shape, matching, patch_name, stub_name
 from aqe.testgen.subject import ANYTHING, Shape, Subject, Target
@@ -28,11 +28,12 @@ KIND_BY_NAME = {
     "int": "id n i k x y count index idx size limit num number age amount price quantity qty total width length start"
     " stop end step priority timeout returncode status port year",
     "str": "name text string s word email url key title message msg label prefix suffix token host stdout stderr user"
-    " password line path error",
+    " password line path error decode",
     "dict": "headers params options config settings kwargs json mapping",
     "list": "items values iterable seq rows children lines it",
 }
 _KIND_BY_WORD = {word: kind for kind, words in KIND_BY_NAME.items() for word in words.split()}
+BODIES = ("read", "decode", "text", "content", "body", "stdout", "data")
 ANY_KINDS = ("int", "int", "int", "str", "str", "str", "float", "none", "bool", "list", "list", "dict")
 _PLAIN = {
     kind: Shape(
@@ -54,6 +55,7 @@ class Values:
         self.made: dict[str, list[Node]] = defaultdict(list)  # class -> expressions that gave one
         self.results: list[Node] = []  # plain values that the module has returned
         self.stateful: list[Target] = []  # functions that change the module's state
+        self._building: Target | None = None  # the outermost call being built, which will read its mocks' answers
         self.wary: set[str] = set()  # targets that have been slow, and get no huge values
         self.makers: dict[str, list[Target]] = defaultdict(list)
         for target in subject.targets.values():
@@ -88,6 +90,8 @@ class Values:
 
     def call(self, target: Target, style: str, depth: int = 0, given: dict[str, Node] | None = None) -> Node:
         rng, arguments = self.rng, []
+        outermost = self._building is None
+        self._building = self._building or target
         optional = rng.choice((0.0, 0.15, 0.4, 0.8) if depth == 0 else (0.0, 0.0, 0.3, 0.7))
         for parameter in target.parameters:
             name = parameter.name
@@ -96,6 +100,7 @@ class Values:
             elif parameter.required or rng.random() < optional + 0.5 * (parameter.passing == "rest"):
                 own_style = style if style == "remembered" or rng.random() < 0.7 else "reuse"
                 arguments.append(holding("arg", name, self.make(parameter.shape, name, target, own_style, depth)))
+        self._building = None if outermost else self._building
         return Node("call", target.key, tuple(arguments))
 
     def patch(self, place: str, target: Target | None, style: str) -> Node:
@@ -128,7 +133,7 @@ class Values:
             case "object":
                 return self.instance(shape.name, style, depth)
             case "mock":
-                return self._mock(shape, target, style, depth)
+                return self._mock(shape, self._building or target, style, depth)
             case "callable":
                 return (
                     self.stock(f"function/{shape.name}" if rng.random() < 0.8 else "function")
@@ -188,12 +193,15 @@ class Values:
 
     def _text(self, shape: Shape, name: str, target: Target | None, style: str) -> Node:
         rng, known = self.rng, target.texts if target else ()
-        if shape.name == "json" or (shape is CONTENT and rng.random() < 0.3):
+        parsed = shape.name == "json" or ((shape is CONTENT or name in BODIES) and rng.random() < 0.7)
+        if parsed and target and target.documents:
+            text = json.dumps(as_data(self.make(rng.choice(target.documents), "json", target, style, 1)))
+        elif shape.name == "json" or (shape is CONTENT and rng.random() < 0.2):
             text = json.dumps(
                 {key: rng.choice((1, "a", [1], None)) for key in rng.sample(known, min(len(known), rng.randrange(5)))}
             )
-        elif shape is CONTENT and known and rng.random() < 0.3:
-            text = texts.table(rng, known)
+        elif shape is CONTENT and known and rng.random() < 0.4:
+            text = rng.choice((texts.table, texts.settings))(rng, known)
         elif style == "literals":
             text = texts.joined(rng, known)
         elif style == "patterns" and target and (target.patterns or any(map(texts.is_template, known))):

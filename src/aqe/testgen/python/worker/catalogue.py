@@ -212,6 +212,7 @@ class Catalogue:
             "doc": doc[:2000],
             "entry": self._entries.get(function.__code__.co_firstlineno, -1) if own and function else -1,
             "surroundings": self._surroundings.of(readings),
+            "documents": [self._shaper.of(hints.NO_HINT, "", View([use])) for r in readings for use in r.documents],
             "may_make": type_name(may_make) if may_make else "",
             **literals.collect(readings, doc),
             **more,

@@ -158,7 +158,7 @@ class Executor:
             trace = trace.tb_next
         injected = frames[-1].tb_frame.f_code is Double._answer.__code__
         last = next((f for f in reversed(frames) if not _file(f).startswith(WORKER_FOLDER)), frames[-1])
-        raised = last.tb_frame.f_code.co_code[last.tb_lasti] == RAISE
+        raised = RAISE in last.tb_frame.f_code.co_code[last.tb_lasti : last.tb_lasti + 1]  # Cython frames have no code
         inside = _file(last).startswith(self._own_folders) and (
             "site-packages" not in _file(last) or _file(last).startswith(self._own_folders[0])
         )

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .nodes import is_portable
-from .usage import Reading, owner_of, subclasses
+from .usage import Reading, owner_of
 
 MOST, LONGEST = 250, 120
 QUOTED = re.compile(r"""``?["']?([^`"'\n]{1,60})["']?``?|"([^"\n]{1,60})"|(?<!\w)'([^'\n]{1,60})'""")
@@ -27,8 +27,6 @@ def collect(readings: list[Reading], doc: str) -> dict[str, list[Any]]:
             tables += [vars(value).get(name) for how, name in use.parts if how == "attr"] if holder else [value]
         for table in tables:
             values += itertools.islice(_flatten(table, 0), MOST // 2)
-        if owner and "getattr" in reading.outer:
-            values += _dispatched(owner, reading.constants)
     values += ["".join(groups) for groups in QUOTED.findall(doc)]
     texts = [v.decode("latin-1") if type(v) is bytes else v for v in values if type(v) in (str, bytes)]
     patterns = [(v.pattern, v.flags) for v in values if type(v) is re.Pattern and isinstance(v.pattern, str)]
@@ -54,10 +52,3 @@ def _flatten(value: Any, depth: int) -> Iterator[Any]:
             yield from _flatten(part, depth + 1)
     else:
         yield value
-
-
-def _dispatched(owner: type, constants: list[Any]) -> Iterator[str]:
-    """For `getattr(self, "on_" + kind)`, the kinds that have a method."""
-    prefixes = [found[0] for c in constants if isinstance(c, str) and (found := re.match(r"\w+_(?=$|[%{])", c))]
-    for kind in [owner, *subclasses(owner)]:
-        yield from (name.removeprefix(prefix) for prefix in prefixes for name in vars(kind) if name.startswith(prefix))

@@ -89,11 +89,14 @@ class Shaper:
             stated.append(type(default))
         options = [self.of(kind, home, view, parameter.name) for kind in stated]
         if not stated or view.classes:
-            options.append(self._guess(view, parameter.name, 0))
+            options.append(self.of(NO_HINT, home, view, parameter.name))
         return either(options) | {"guessed": True}
 
     def of(self, hint: Any, home: str, view: View, name: str = "", depth: int = 0) -> Shape:
-        made = self._declared(hints.evaluate(hint, home), home, view, name, depth)
+        try:
+            made = self._declared(hints.evaluate(hint, home), home, view, name, depth)
+        except Exception:  # looking into a class runs its metaclass's code; the search can do without the hint
+            return shape("any", guessed=True)
         if made["kind"] in ("str", "int", "float", "any") and (choices := _choices(view, made["kind"])):
             return made | {"choices": choices}
         return made
@@ -143,7 +146,7 @@ class Shaper:
                 for k, h in fields
             }
             return shape("dict", "closed", shape("str"), shape("any"), fields=known)
-        if origin in (dict, abc.Mapping, abc.MutableMapping) or origin.__name__ in ("OrderedDict", "defaultdict"):
+        if origin in (dict, abc.Mapping, abc.MutableMapping) or self._is_foreign_mapping(origin):
             key, value = arguments if len(arguments) == 2 else (NO_HINT, NO_HINT)
             return self.mapping(view, key, value, home, depth)
         if origin in (list, tuple, set, frozenset) or (
@@ -160,6 +163,10 @@ class Shaper:
             )
             return shape(kind, "", inner(arguments[0] if arguments else NO_HINT, _items(view)))
         return self._instance(origin, arguments, view, name, depth)
+
+    def _is_foreign_mapping(self, kind: Any) -> bool:
+        """Another library's headers or ordered dict, for which a plain dict serves."""
+        return issubclass(type(kind), type) and issubclass(kind, abc.Mapping) and not self._reader.is_ours(kind)
 
     def _instance(self, kind: type, arguments: tuple[Any, ...], view: View, name: str, depth: int) -> Shape:
         if issubclass(kind, enum.Enum):
@@ -178,7 +185,9 @@ class Shaper:
         if type_name(kind) not in stock.VALUES and kind not in self.wanted:
             self.wanted.append(kind)
         foreign = not self._reader.is_ours(kind) and type_name(kind) not in stock.VALUES
-        injected = COLLABORATOR.search(kind.__name__) and kind.__module__ != self._module.__name__
+        is_data = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "model_fields") or issubclass(kind, tuple)
+        is_elsewhere = self._reader.is_ours(kind) and kind.__module__ != self._module.__name__
+        injected = is_elsewhere and (COLLABORATOR.search(kind.__name__) or (view.names("attr") and not is_data))
         if (abstract or foreign or injected) and name != "self":
             options.append(self.mock(view, kind, depth))
         return either(options)
@@ -239,8 +248,17 @@ class Shaper:
         options += [self._plain(kind, view, name, depth) for kind in dict.fromkeys(kinds)]
         if options and any(constant is None for constant in view.constants):
             options.append(shape("none"))
-        others = [node for c in view.constants if isinstance(c, enum.Enum) and (node := try_describe(c))]
+        others = self._named_constants(view)
         return either(options + ([choice(*others)] if others else []))
+
+    def _named_constants(self, view: View) -> list[Node]:
+        """The enum members, classes and sentinels with which a value is compared."""
+        special = [c for c in view.constants if type(c) not in (*SIMPLE, list, dict, tuple, set, frozenset)]
+        names = {id(value): name for name, value in vars(self._module).items() if not name.startswith("_")}
+        found = (
+            try_describe(c) or (id(c) in names and named(f"{self._module.__name__}:{names[id(c)]}")) for c in special
+        )
+        return [node for node in found if node]
 
     def _plain(self, kind: str, view: View, name: str, depth: int) -> Shape:
         if kind == "callable":
@@ -332,11 +350,11 @@ class Shaper:
             for a in view.names("attr")
         )
         foreign = (
-            isinstance(hint, type)
+            issubclass(type(hint), type)
             and not self._reader.is_ours(hint)
             and hint.__module__.partition(".")[0] not in sys.stdlib_module_names
         )
-        if (chained and hint in (NO_HINT, Any)) or foreign:
+        if (chained and hint in (NO_HINT, Any)) or (foreign and not self._is_foreign_mapping(hint)):
             made = self.mock(view, None, depth + 1)
         else:
             made = self.of(hint, home, view, label, min(depth + 1, DEEPEST - 2))

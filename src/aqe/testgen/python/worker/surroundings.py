@@ -17,7 +17,7 @@ from .usage import Reader, Reading, View, plain_function
 IO_LIBRARY = re.compile(
     r"(requests|httpx\d?|aiohttp|urllib3|urllib\.request|http\.client|_?socket|smtplib|ftplib|imaplib|subprocess"
     r"|webbrowser|boto3|botocore|redis|psycopg2?|asyncpg|pymysql|MySQLdb|pymongo|paramiko|pika|kafka|elasticsearch"
-    r"|grpc|stripe|openai|anthropic|getpass|flask|werkzeug\.local|sqlalchemy\.(orm\.(session|scoping)|engine))(\.|$)"
+    r"|grpc|stripe|openai|anthropic|getpass|flask|sqlalchemy\.(orm\.(session|scoping)|engine))(\.|$)"
 )
 IO_CALLS = {
     "time.sleep", "asyncio.tasks.sleep", "posix.system", "os.popen", "posix.kill", "shutil.which",
@@ -84,6 +84,9 @@ class Surroundings:
     def _replacement(self, path: str, value: Any, view: View) -> Shape:
         if path == "sys.argv":
             return shape("argv", "program")
+        if _is_proxy(value):  # such as Flask's `request` and `session`
+            is_mapping = all(hasattr(dict, name) for name in view.names("attr"))
+            return self._shaper.of(dict, "", view) if is_mapping else self._shaper.mock(view, None)
         if type(value) is bool:
             return choice(("bool", not value, ())) | {"chance": 0.3}
         if self._is_location(value):
@@ -95,15 +98,14 @@ class Surroundings:
             own = module == self._module.__name__ and not self._reader.is_ours(value) and inspect.isfunction(value)
             spec = f"{value.__module__}:{value.__name__}" if own else f"{module}:{name}"
             return self._shaper.mock(view, value, spec_name=spec)
-        proxy = "Proxy" in type(value).__name__ or hasattr(type(value), "__getattr__")
-        return self._shaper.mock(view, None if proxy else type(value))
+        return self._shaper.mock(view, None if hasattr(type(value), "__getattr__") else type(value))
 
     def _reached(self, reading: Reading) -> Iterator[tuple[str, Any, View]]:
         scope = reading.function.__globals__
         for name, (value, use) in [item for item in reading.outer.items() if not item[0].startswith("__")]:
             # A function's own import finds the thing in its home; a built-in is in `builtins`.
-            home = scope["__name__"] if name in scope else getattr(value, "__module__", None) or "builtins"
             with contextlib.suppress(Exception):  # proxies raise when they are looked at
+                home = scope["__name__"] if name in scope else getattr(value, "__module__", None) or "builtins"
                 yield from list(self._below(f"{home}.{name}", value, View([use])))
 
     def _below(self, path: str, value: Any, view: View) -> Iterator[tuple[str, Any, View]]:
@@ -115,7 +117,8 @@ class Surroundings:
                 elif (member := getattr(value, name, NO_HINT)) is not NO_HINT:
                     yield from self._below(f"{home}.{name}", member, view.part("attr", name))
         elif (
-            self._is_location(value)
+            _is_proxy(value)
+            or self._is_location(value)
             or (type(value) is bool and "tested" in view.kinds)
             or ((view.names("result") or view.names("attr")) and self._is_external(value, bool(view.names("result"))))
         ):
@@ -157,8 +160,12 @@ class Surroundings:
         return self._does_io[thing]
 
 
+def _is_proxy(value: Any) -> bool:
+    return type(value).__name__ == "LocalProxy"
+
+
 def _origin(value: Any) -> str:
-    if not inspect.isroutine(value) and type(value) is not staticmethod:
+    if _is_proxy(value) or (not inspect.isroutine(value) and type(value) is not staticmethod):
         return ""
     owner = getattr(value, "__module__", None) or type(getattr(value, "__self__", None)).__module__
     return f"{owner}.{getattr(value, '__name__', '')}"

@@ -7,7 +7,7 @@ import functools
 import importlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -19,8 +19,8 @@ from .instrument import Function, is_docstring
 TAKES = {
     "int": "numeric text", "float": "numeric text", "Decimal": "numeric text", "abs": "number", "round": "number",
     "range": "int", "chr": "int", "divmod": "number", "hex": "int", "bin": "int", "ord": "str", "open": "path",
-    "Path": "path", "len": "sized", "loads": "json", "strptime": "str", "fromisoformat": "str", "urlparse": "str",
-    "urlsplit": "str", "dict": "dict", "callable": "callable", "b64encode": "bytes", "next": "iterator",
+    "Path": "path", "len": "sized", "strptime": "str", "fromisoformat": "str", "urlparse": "str",
+    "urlsplit": "str", "callable": "callable", "b64encode": "bytes", "next": "iterator",
 }  # fmt: skip
 TAKES_BY_MODULE = {"math": "number", "posixpath": "path", "genericpath": "path", "shutil": "path", "posix": "path"}
 SAME_ITEMS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "islice", "chain", "deque"}
@@ -79,6 +79,7 @@ class Reading:
     callees: list[FunctionType] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)  # named on any object, so possibly methods that it calls
     calls: list[tuple[str, Use]] = field(default_factory=list)  # each callee's name and use
+    documents: list[Use] = field(default_factory=list)  # what it parses as JSON or YAML
     constants: list[Any] = field(default_factory=list)
     patterns: list[tuple[str, int]] = field(default_factory=list)
     caught: list[type] = field(default_factory=list)
@@ -106,7 +107,8 @@ class Reader:
             definition = _definitions(code.co_filename).get(code.co_firstlineno)
             if definition and self._depth < 12:
                 self._depth += 1
-                _Walk(self, reading, definition).read()
+                with contextlib.suppress(Exception):  # a global may be a proxy that raises when it is looked at
+                    _Walk(self, reading, definition).read()
                 self._depth -= 1
         return self._readings[code]
 
@@ -299,6 +301,8 @@ class _Walk:
                 for value in node.values if isinstance(node, ast.BoolOp) else (node.body, node.orelse):
                     self.use(value).flows.append(either)
                 return either
+            case ast.JoinedStr(values=[ast.Constant(value=prefix), ast.FormattedValue(value=value)]):
+                self.use(value).constants += self._dispatched(prefix)
             case ast.NamedExpr(target=target, value=value):
                 self._bind(target, source := self.use(value))
                 return source
@@ -365,6 +369,7 @@ class _Walk:
     def _arithmetic(self, node: ast.BinOp) -> None:
         for operand, other in ((node.left, self._value(node.right)), (node.right, self._value(node.left))):
             use = self.use(operand)
+            use.constants += self._dispatched(other)
             if isinstance(other, str | bytes | list):
                 by_operator: dict[type, str] = {ast.Add: type(other).__name__, ast.Mult: "int"}
                 use.kinds.append(by_operator.get(type(node.op), "shown"))
@@ -374,6 +379,14 @@ class _Walk:
                 use.kinds.append("number")
             else:
                 use.kinds.append("addable")
+
+    def _dispatched(self, text: object) -> list[str]:
+        """For `"on_" + kind`, the kinds for which the class, or one derived from it, has a method."""
+        found = re.fullmatch(r"(\w+_)(%s)?", text) if isinstance(text, str) else None
+        if not (found and self._owner):
+            return []
+        names = (name for kind in (self._owner, *subclasses(self._owner)) for name in vars(kind))
+        return [name.removeprefix(found[1]) for name in names if name.startswith(found[1])]
 
     def _call(self, node: ast.Call) -> Use:
         if isinstance(node.func, ast.Attribute):
@@ -421,12 +434,21 @@ class _Walk:
         """Note what a call of the standard library says of its arguments; return the result's use if it is known."""
         receiver = node.func.value if isinstance(node.func, ast.Attribute) else node.func
         module = str(getattr(called, "__module__", ""))
+        if name in ("load", "loads", "safe_load") and module.partition(".")[0] in ("json", "orjson", "ujson", "yaml"):
+            text = uses[0].part("attr", "read").part("result") if name == "load" else uses[0]
+            text.kinds += ["json", "kept"]
+            self._reading.documents.append(document := Use())
+            return document
         if name == "isinstance" and node.args[1:]:
             uses[0].classes += self._classes(node.args[1])
         elif (
             name in ("getattr", "hasattr") and node.args[1:] and isinstance(attribute := self._value(node.args[1]), str)
         ):
             return uses[0].part("attr", attribute)
+        elif isinstance(called, type) and issubclass(called, Mapping):  # a copy has the original's keys
+            uses[0].kinds.append("dict")
+            uses[0].flows.append(made := Use())
+            return made
         elif name == "get":
             self._among(uses[0], self._value(receiver))
         elif name in REGEX_CALLS and (module == "re" or isinstance(self._value(receiver), re.Pattern)):
