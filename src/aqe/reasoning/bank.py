@@ -95,8 +95,9 @@ class ReasoningBank:
         """For a server: load what the first call would wait for, and keep the store in order from then on."""
         self.indexes.embedder.ready(wait=0)
         if self._upkeep is None:
-            self._upkeep = threading.Thread(target=self._keep_up, name="aqe-upkeep", daemon=True)
-            self._upkeep.start()
+            upkeep = threading.Thread(target=self._keep_up, name="aqe-upkeep", daemon=True)
+            upkeep.start()
+            self._upkeep = upkeep  # only now, since `close` may come from another thread and would join it
 
     def close(self) -> None:
         self._closing.cancelled.set()
