@@ -1,6 +1,7 @@
 """`aqe serve`."""
 
 import contextlib
+import gc
 from typing import Annotated
 
 import typer
@@ -23,15 +24,20 @@ def serve(
     ] = None,
 ) -> None:
     """Run the MCP server."""
+    # Importing the SDK makes many objects that all stay, and collecting among them is a fifth of the start-up.
+    gc.disable()
     from aqe.app import App
+    from aqe.handlers import operations
+    from aqe.server.stdio import serve_stdio
     from aqe.settings import load_settings
 
+    operations()
+    gc.freeze()
+    gc.enable()
     with contextlib.closing(App(load_settings(), reads_project=allow_exec or not http)) as app:
         if http:
             from aqe.server.http import serve_http
 
             serve_http(app, host, port, allow_host or ())
         else:
-            from aqe.server.stdio import serve_stdio
-
             serve_stdio(app)

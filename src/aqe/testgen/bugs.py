@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from aqe.testgen.archive import Archive
 from aqe.testgen.cases import (
+    LITERALS,
     NUMBERS,
     Node,
     act_of,
@@ -135,7 +136,7 @@ class Suspicions:
             if len(s.path) > 2 and s.shape.name != "fixed" and (matching(s.shape, s.node) or s.shape).guessed
         ]
         earlier = any(slot.path[0] != slots[-1].path[0] and slot.node.kind not in ("str", "int") for slot in undeclared)
-        return not undeclared or (self._incidents.has_worked(act) and not earlier)
+        return not undeclared or (self._incidents.usually_works(act) and not earlier)
 
     def hangs(self) -> Iterator[SuspectedBug]:
         for key, reasons in self._incidents.blocked.items():
@@ -196,8 +197,12 @@ def _is_callers_mistake(error: Failure, target: Target, slots: list[Slot]) -> bo
     given = [slot.node for slot in slots]
     if error.name in ("IndexError", "KeyError", "StopIteration") and LOOKING_UP.search(target.name):
         return True
+    if error.name == "ZeroDivisionError":
+        return bool(re.search("div|mod", target.method))
     if error.name == "KeyError":  # a key that the caller chose, or that the caller's mapping lacks
-        chosen = any(repr(node.label).lower() == error.message.lower() for node in given if not node.parts)
+        chosen = any(
+            error.message.strip("'").lower() in str(node.label).lower() for node in given if node.kind in LITERALS
+        )
         return chosen or any(node.kind in ("dict", "mock", "file") for node in given)
     if error.name == "IndexError":
         if any(slot.node.kind == "dict" and slot.shape.guessed for slot in slots):

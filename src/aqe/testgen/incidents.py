@@ -1,6 +1,6 @@
 """The cases that went wrong during a search: stopped by the guard, or crashed by accident."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from aqe.testgen.cases import SEQUENCES, Node, size
 from aqe.testgen.subject import Subject
@@ -15,13 +15,14 @@ class Incidents:
         self.crashes: dict[tuple[str, int], dict[object, tuple[Node, Run]]] = defaultdict(dict)  # by error and line
         self.last_error: dict[str, str] = {}
         self._subject = subject
-        self._accepted: set[object] = set()
+        self._accepted: Counter[object] = Counter()
+        self._refused: Counter[object] = Counter()
 
     def note(self, case: Node, run: Run) -> None:
         at = min(len(run.types), len(case.parts) - 1)
         step = case.parts[at].inner
         if not run.stopped and run.error is None:
-            self._accepted.add(outline(step))
+            self._accepted[outline(step)] += 1
             return
         key = target.key if (target := self._subject.target_of(step)) else ""
         if run.stopped:
@@ -31,15 +32,16 @@ class Incidents:
         elif run.error and not run.error.deliberate:
             self.last_error[key] = f"{run.error.name}: {run.error.message[:120]}"
             similar, form = self.crashes[run.error.name, run.error.line], outline(step)
+            self._refused[form] += 1
             if form not in similar or len(case.parts) < len(similar[form][0].parts):
                 similar[form] = (case, run)
             if len(similar) > 20 * KEPT:
                 ranked = sorted(similar.items(), key=lambda item: (item[0] not in self._accepted, size(item[1][0])))
                 self.crashes[run.error.name, run.error.line] = dict(ranked[: 4 * KEPT])
 
-    def has_worked(self, call: Node) -> bool:
-        """Whether a call with arguments of the same types has succeeded."""
-        return outline(call) in self._accepted
+    def usually_works(self, call: Node) -> bool:
+        """Whether calls with arguments of these types mostly succeed, so that a failure is an edge and not a misuse."""
+        return self._accepted[outline(call)] >= max(3, 2 * self._refused[outline(call)])
 
 
 def outline(node: Node) -> object:
