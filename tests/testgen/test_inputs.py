@@ -202,6 +202,33 @@ def test_time_chance_addresses_paths_and_set_order_are_never_pinned(shop):
     assert comparisons == ['assert sorted(colours()) == ["blue", "red"]']
 
 
+def test_an_example_that_names_the_modules_own_file_is_passed_over(shop):
+    shop.write(
+        {"size.py": 'def size(name):\n    """\n    >>> size(__file__) > 0\n    True\n    """\n    return len(name)'}
+    )
+    assert "import size\n" in shop.read(shop.generate("size.py", budgetExecutions=100))
+
+
+def test_a_warning_is_expected_only_around_the_call_that_gives_it(shop):
+    source = """
+        import warnings
+        class Old:
+            def __init__(self):
+                self._count = 0
+            def bump(self):
+                warnings.warn("going away", DeprecationWarning)
+                self._count += 1
+            def state(self):
+                if self._count:
+                    return "used"
+                return "new"
+    """
+    shop.write({"old.py": source})
+    result = shop.generate("old.py")
+    assert result.branch_coverage == 1.0
+    assert "pytest.warns(DeprecationWarning" in shop.read(result)
+
+
 def test_text_stays_text(shop):
     hostile = "\"\"\"'''\\\n{0}\u2028); import os #é"
     lines = ["def check(text: str):", f"  if text == {hostile!r}:", "    raise ValueError(text)"]

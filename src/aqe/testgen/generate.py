@@ -132,13 +132,13 @@ def explore(
     found = lab.worker.ask_once("examples", 30, files=files, candidates=list(order.candidates))
     suspected = bugs.disagreements(lab, found.get("disagreements", ()))
     search.seed([case for case in knowledge.cases if lab.subject.knows(case)], "earlier cases")
-    search.seed(_public(_cases(found.get("documented", ()))), "documented", keep_all=True)
+    search.seed(_public(_cases(found.get("documented", ()))), "documented", keep_all=True, share=0.4)
     written = sorted(
         _public(_cases(found.get("elsewhere", ()))), key=lambda case: lab.subject.target_of(case.parts[-1]) is None
     )
-    search.seed(written[: int(min(MOST_EXAMPLES, (order.executions or math.inf) / 4))], "project")
     unread = [{"cases": [], "problem": f"Reading it {found.get('stopped')}."}] * len(order.candidates)
     outcomes = [_try_candidate(lab, search, candidate) for candidate in found.get("candidates", unread)]
+    search.seed(written[: int(min(MOST_EXAMPLES, (order.executions or math.inf) / 4))], "project", share=0.25)
     search.open()
     search.run(control)
     return suspected, outcomes

@@ -83,4 +83,4 @@ def skipped(lab: Lab, archive: Archive, incidents: Incidents) -> Iterator[Skippe
                 f"No call worked ({incidents.last_error[target.key]}). Send one in candidates.",
             )
         else:
-            yield Skipped(target.name, "No call with an observable result was found. Send one in candidates.")
+            yield Skipped(target.name, "The budget ran out before a call worked. Raise it, or send one in candidates.")

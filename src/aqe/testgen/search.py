@@ -74,10 +74,13 @@ class Search:
     def exhausted(self) -> bool:
         return self._lab.executions >= self._budget.executions or self._budget.seconds_left <= 0
 
-    def seed(self, cases: Sequence[Node], origin: str, *, keep_all: bool = False) -> list[Trial]:
-        """Try cases that come from outside the search."""
+    def seed(self, cases: Sequence[Node], origin: str, *, keep_all: bool = False, share: float = 1.0) -> list[Trial]:
+        """Try cases that come from outside the search, for at most a `share` of the time that is left."""
+        until = Budget(time.monotonic() + share * self._budget.seconds_left)
         kept: list[Trial] = []
         for start in range(0, len(cases), LARGEST_BATCH):
+            if until.seconds_left < 0:
+                break
             batch = [self._strategies.patched(case) for case in cases[start : start + LARGEST_BATCH]]
             kept += self._try(batch, origin, mixed=True, keep_all=keep_all)[1]
         return kept

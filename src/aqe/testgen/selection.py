@@ -20,8 +20,9 @@ MOST_MUTANTS_WHILE_SHRINKING = 12
 class Selection:
     def __init__(self, lab: Lab, archive: Archive, budget: Budget) -> None:
         self._lab, self._archive, self._budget = lab, archive, budget
-        self._mutants = sorted(archive.killers)
+        self._mutants = [*sorted(archive.killers), *archive.alive]
         self._refused: set[Node] = set()
+        self._doubted: set[Trial] = set()
         self._incidental = False  # whether places that a case only passes on its way count as its work
 
     def goals(self, trial: Trial) -> set[Goal]:
@@ -45,6 +46,10 @@ class Selection:
     def replace(self, chosen: list[Trial], failed: Sequence[Trial]) -> list[Trial]:
         """Find other cases for the work of those that failed under the real runner."""
         self._refused.update(trial.case for trial in failed)
+        # The usual cause is a mock that the code uses as data, which its stand-in does not imitate.
+        suspect = {(slot.name, slot.node.kind) for trial in failed for slot in trial.slots if slot.node.kind == "mock"}
+        alike = (t for t in self._archive.trials if any((slot.name, slot.node.kind) in suspect for slot in t.slots))
+        self._doubted.update(alike)
         return self._without_redundant(self._cover([trial for trial in chosen if trial not in failed]))
 
     def duties(self, chosen: list[Trial]) -> dict[Trial, set[Goal]]:
@@ -61,7 +66,10 @@ class Selection:
         """Greedy set cover: first by cases that call each function itself and succeed, and last by ill-typed ones."""
         done = {goal for trial in chosen for goal in self.goals(trial)}
         usable = [trial for trial in self._archive.trials if trial.writable and trial.case not in self._refused]
-        fitting, places = [trial for trial in usable if not trial.misfit], self._lab.subject.mutants
+        fitting, places = (
+            [trial for trial in usable if not (trial.misfit or trial in self._doubted)],
+            self._lab.subject.mutants,
+        )
 
         def about(trial: Trial, goals: set[Goal]) -> set[Goal]:
             return {(kind, n) for kind, n in goals if kind == "place" or places[n] in trial.own_places}

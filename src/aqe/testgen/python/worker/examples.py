@@ -160,8 +160,8 @@ class Converter:
 
     def _reference(self, node: ast.Name | ast.Attribute) -> Node | None:
         value = self._value(node)
-        if value is _UNKNOWN:
-            return None
+        if value is _UNKNOWN or (isinstance(node, ast.Name) and node.id.startswith("__")):
+            return None  # importing the module's `__file__` or `__name__` would replace the test file's own
         if isinstance(value, ModuleType):
             return named(f"{value.__name__}:")
         if name := import_name(value):

@@ -61,8 +61,9 @@ class Trial:
     hits: list[int] = field(default_factory=list)
     fuel: int = 0
     seconds: float = 0
-    warning: list[str] | None = None
+    warnings: dict[int, list[str]] = field(default_factory=dict)  # each step's first
     changed: list[str] = field(default_factory=list)
+    warning: list[str] | None = None  # the last step's, around which a test expects it
 
 
 class Executor:
@@ -115,6 +116,7 @@ class Executor:
             trial.seconds = time.thread_time() - began
             trial.hits, trial.fuel = list(probes.hits), fuel - probes.fuel
             trial.stopped = self._why_stopped(trial.error)
+            trial.warning = trial.warnings.get(len(trial.types) - (trial.error is None))
             trial.scope["error"] = SimpleNamespace(value=trial.error)
             probes.fuel = 10 * FUEL
             yield trial
@@ -252,7 +254,7 @@ class Executor:
             yield from observer.of(nodes.form("{0}.messages", ("fixture", "caplog", ())), self._output.messages, 9)
 
     def _warned(self, message: Any, category: type, *_: Any, **__: Any) -> None:
-        self._trial.warning = self._trial.warning or [nodes.public_class(category), str(message)]
+        self._trial.warnings.setdefault(len(self._trial.types), [nodes.public_class(category), str(message)])
 
     def _forbidden(self, function: Any, why: str) -> Any:
         def guarded(*args: Any) -> Any:
