@@ -33,7 +33,8 @@ from aqe.testgen.archive import Archive
 from aqe.testgen.generate import explore
 from aqe.testgen.knowledge import Knowledge
 from aqe.testgen.lab import Lab
-from aqe.testgen.order import Order, language_for
+from aqe.testgen.languages import language_for
+from aqe.testgen.order import Order
 from aqe.testgen.policy import Chooser
 from aqe.testgen.search import Budget, Search
 from aqe.testgen.selection import Selection

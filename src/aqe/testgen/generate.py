@@ -18,7 +18,8 @@ from aqe.testgen.cases import Node, case_of, from_json, holding, walk
 from aqe.testgen.knowledge import Knowledge, Lessons, Question
 from aqe.testgen.lab import Lab
 from aqe.testgen.language import Language, Verdict
-from aqe.testgen.order import Order, language_for
+from aqe.testgen.languages import language_for
+from aqe.testgen.order import Order
 from aqe.testgen.plan import plan
 from aqe.testgen.report import Skipped, Uncovered
 from aqe.testgen.scripts import snake_case

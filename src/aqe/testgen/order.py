@@ -1,17 +1,12 @@
-"""What to generate, and which language's part does it."""
+"""What to generate, and which files can be generated for."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from aqe.errors import InputError
-from aqe.runner.control import Control
-
-if TYPE_CHECKING:
-    from aqe.testgen.language import Language
 
 SCRIPT_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 SOURCE_ENDINGS = (".py", *SCRIPT_ENDINGS)
@@ -46,23 +41,6 @@ class Order:
     @property
     def name(self) -> str:
         return self.source.relative_to(self.project).as_posix()
-
-
-def language_for(order: Order, control: Control) -> "Language":
-    if order.source.suffix not in SOURCE_ENDINGS:
-        raise InputError(
-            f"{order.name} is not a source file that aqe can test.",
-            f"Give one that ends in {', '.join(SOURCE_ENDINGS)}.",
-        )
-    if order.source.stat().st_size > LARGEST_SOURCE:
-        raise InputError(f"{order.name} is larger than {LARGEST_SOURCE // 2**20} MB.", "Split it into smaller modules.")
-    if order.source.suffix in SCRIPT_ENDINGS:
-        from aqe.testgen.javascript.language import JavaScript
-
-        return JavaScript(order, control)
-    from aqe.testgen.python.language import Python
-
-    return Python(order, control)
 
 
 def sources_in(folder: Path) -> list[Path]:

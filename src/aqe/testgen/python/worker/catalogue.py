@@ -10,11 +10,13 @@ from types import FrameType, FunctionType, GenericAlias, ModuleType
 from typing import Any
 
 from . import hints, literals
+from .introspection import plain_function, subclasses
 from .nodes import import_name, type_name
 from .remedies import place_to_replace
 from .shapes import Shape, Shaper, either, shape
 from .surroundings import CALENDAR, Surroundings
-from .usage import Reader, Reading, View, plain_function, subclasses
+from .usage import Reader, Reading
+from .uses import View
 
 Target = dict[str, Any]
 

@@ -12,7 +12,7 @@ from typing import Any
 from .examples import Converter
 from .execute import Executor
 from .instrument import Function
-from .usage import source_tree
+from .introspection import source_tree
 
 LENIENT = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 

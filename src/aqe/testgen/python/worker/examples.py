@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from .catalogue import Catalogue, Target
+from .introspection import imported
 from .nodes import Node, form, import_name, named, try_describe
-from .usage import imported
 
 Step = tuple[int, Node]
 

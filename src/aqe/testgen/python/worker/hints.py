@@ -9,7 +9,7 @@ import sys
 import typing
 from typing import Any
 
-from .usage import source_tree
+from .introspection import source_tree
 
 NO_HINT: Any = inspect.Parameter.empty
 DOC_WORDS = {

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from .introspection import owner_of
 from .nodes import is_portable
-from .usage import Reading, owner_of
+from .usage import Reading
 
 MOST, LONGEST = 250, 120
 QUOTED = re.compile(r"""``?["']?([^`"'\n]{1,60})["']?``?|"([^"\n]{1,60})"|(?<!\w)'([^'\n]{1,60})'""")

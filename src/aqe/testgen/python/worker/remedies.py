@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import FrameType, ModuleType
 
 from .guard import HOME, INPUT, NETWORK, PROCESS
-from .usage import source_tree
+from .introspection import source_tree
 
 STANDARD_INPUT, HOME_FOLDER = "attr:sys.stdin", "env:HOME"
 

@@ -27,9 +27,9 @@ from .examples import Converter, UnknownNameError
 from .execute import TOO_SLOW, Executor, forbid_sleep, skip_certificates
 from .fixtures import ProjectFixtures
 from .guard import Guard, limit_memory
+from .introspection import source_tree
 from .loading import Subject, explain
 from .trials import Message, Trials
-from .usage import source_tree
 
 FINISHED, REPLACE = 101, 102  # how a child exits at the end of input, and when it wants a fresh start
 

@@ -17,8 +17,10 @@ from typing import Any
 
 from . import hints, stock
 from .hints import NO_HINT
+from .introspection import subclasses
 from .nodes import Node, construct, import_name, named, try_describe, type_name
-from .usage import Reader, View, subclasses
+from .usage import Reader
+from .uses import View
 
 Shape = dict[str, Any]
 

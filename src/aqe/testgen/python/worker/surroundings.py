@@ -9,10 +9,12 @@ from types import ModuleType
 from typing import Any
 
 from .hints import NO_HINT
+from .introspection import plain_function
 from .nodes import Node, construct, form, is_portable, named
 from .remedies import HOME_FOLDER, STANDARD_INPUT
 from .shapes import Shape, Shaper, choice, either, shape
-from .usage import Reader, Reading, View, plain_function
+from .usage import Reader, Reading
+from .uses import View
 
 IO_LIBRARY = re.compile(
     r"(requests|httpx\d?|aiohttp|urllib3|urllib\.request|http\.client|_?socket|smtplib|ftplib|imaplib|subprocess"

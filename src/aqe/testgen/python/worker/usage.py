@@ -4,16 +4,16 @@ import ast
 import builtins
 import contextlib
 import functools
-import importlib
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
 from .instrument import Function, is_docstring
+from .introspection import imported, owner_of, plain_function, source_tree, subclasses
+from .uses import Use
 
 # What a well-known function says of its first argument.
 TAKES = {
@@ -26,46 +26,6 @@ TAKES_BY_MODULE = {"math": "number", "posixpath": "path", "genericpath": "path",
 SAME_ITEMS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "islice", "chain", "deque"}
 REDUCING = {"sum": "number", "min": "", "max": "", "any": "", "all": "", "join": "str", "extend": "", "Counter": ""}
 REGEX_CALLS = {"match", "fullmatch", "search", "sub", "subn", "findall", "finditer", "split", "compile"}
-
-
-@dataclass(eq=False)
-class Use:
-    """Everything done with one value. `flows` are the other places where the same value goes.
-
-    A part is an "attr", a "key" or a "member" (tested with `in`), each with its name; or any "item", any "value" of a
-    mapping, or the "result" of calling it.
-    """
-
-    kinds: list[str] = field(default_factory=list)
-    constants: list[Any] = field(default_factory=list)
-    classes: list[Any] = field(default_factory=list)
-    parts: dict[tuple[str, Any], "Use"] = field(default_factory=dict)
-    flows: list["Use"] = field(default_factory=list)
-    arity: int = 0
-
-    def part(self, how: str, name: Any = None) -> "Use":
-        return self.parts.setdefault((how, name), Use())
-
-
-class View:
-    """Several uses taken together, with all that they flow to."""
-
-    def __init__(self, uses: Iterable[Use] = ()) -> None:
-        self.uses = list(uses)
-        seen = set(self.uses)
-        for use in self.uses:
-            fresh = [flow for flow in dict.fromkeys(use.flows) if flow not in seen]
-            seen.update(fresh)
-            self.uses += fresh
-        self.kinds = [kind for use in self.uses for kind in use.kinds]
-        self.constants = [constant for use in self.uses for constant in use.constants]
-        self.classes = list(dict.fromkeys(kind for use in self.uses for kind in use.classes))
-
-    def names(self, how: str) -> list[Any]:
-        return list(dict.fromkeys(name for use in self.uses for way, name in use.parts if way == how))
-
-    def part(self, how: str, name: Any = None) -> "View":
-        return View(use.parts[how, name] for use in self.uses if (how, name) in use.parts)
 
 
 @dataclass
@@ -123,42 +83,6 @@ class Reader:
                     if function := plain_function(member):
                         self.read(function)
         return use
-
-
-def plain_function(member: Any) -> FunctionType | None:
-    """The function as written, under whatever descriptors and decorators wrap it."""
-    for _ in range(10):
-        inner = (inspect.getattr_static(member, name, None) for name in ("__wrapped__", "__func__", "fget", "func"))
-        if isinstance(member, staticmethod | classmethod) or inspect.ismethod(member):
-            member = member.__func__
-        elif isinstance(member, property):
-            member = member.fget
-        elif callable(wrapped := next(filter(callable, inner), None)) and not isinstance(member, type):
-            member = wrapped
-        else:
-            break
-    return member if type(member) is FunctionType else None
-
-
-def subclasses(kind: type) -> list[type]:
-    return list(type.__subclasses__(kind))
-
-
-def owner_of(function: FunctionType) -> type | None:
-    found: Any = None
-    scope = function.__globals__
-    for name in function.__qualname__.split(".")[:-1]:
-        found = scope.get(name)
-        scope = getattr(found, "__dict__", {})
-    return found if isinstance(found, type) else None
-
-
-@functools.cache
-def source_tree(path: str) -> ast.Module:
-    try:
-        return ast.parse(Path(path).read_bytes())
-    except (OSError, SyntaxError, ValueError):  # generated code has no file
-        return ast.Module([], [])
 
 
 @functools.cache
@@ -522,19 +446,3 @@ class _Walk:
                 with contextlib.suppress(ValueError, TypeError):
                     return ast.literal_eval(node)
         return _UNKNOWN
-
-
-def imported(statement: ast.Import | ast.ImportFrom, package: str | None) -> Iterator[tuple[str, Any]]:
-    """Carry out an import statement, and yield the names that it binds."""
-    for alias in statement.names:
-        if isinstance(statement, ast.Import):
-            module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
-            yield (alias.asname, module) if alias.asname else (top, importlib.import_module(top))
-        else:
-            module = importlib.import_module("." * statement.level + (statement.module or ""), package)
-            if alias.name == "*":
-                yield from ((name, value) for name, value in vars(module).items() if name[0] != "_")
-            elif hasattr(module, alias.name):
-                yield alias.asname or alias.name, getattr(module, alias.name)
-            else:
-                yield alias.asname or alias.name, importlib.import_module(f"{module.__name__}.{alias.name}")
