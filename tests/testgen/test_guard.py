@@ -126,3 +126,13 @@ async def test_a_killed_caller_leaves_no_process(shop):
         caller.kill()
     await until(lambda: not processes_in(shop.project))
     assert not (shop.project / "tests").exists()
+
+
+async def test_a_client_that_disconnects_leaves_no_process(shop):
+    shop.write({"endless.py": ENDLESS})
+    async with over_stdio(shop.project) as mcp:
+        call = asyncio.create_task(mcp.call("test_generate", targetFile="endless.py", budgetExecutions=10**6))
+        await until(lambda: len(processes_in(shop.project)) >= 4)
+    await asyncio.gather(call, return_exceptions=True)
+    await until(lambda: not processes_in(shop.project))
+    assert not (shop.project / "tests").exists()
