@@ -36,7 +36,7 @@ class Selection:
         for left, trial in zip(range(len(chosen), 0, -1), sorted(chosen, key=lambda trial: -trial.cost), strict=True):
             if (seconds := self._budget.seconds_left) > 0:  # no case may use up the time of those after it
                 until = Budget(time.monotonic() + seconds * min(1, 2 / left))
-                chosen[chosen.index(trial)] = self._simplest(trial, self.duties(chosen)[trial], until)
+                chosen[chosen.index(trial)] = self._simplest(trial, self._duty(trial, chosen), until)
         self._incidental = True
         chosen = self._cover([trial for trial in chosen if self._stands_alone(trial)])
         for trial in chosen:
@@ -47,16 +47,13 @@ class Selection:
         """Find other cases for the work of those that failed under the real runner."""
         self._refused.update(trial.case for trial in failed)
         # The usual cause is a mock that the code uses as data, which its stand-in does not imitate.
-        suspect = {(slot.name, slot.node.kind) for trial in failed for slot in trial.slots if slot.node.kind == "mock"}
-        alike = (t for t in self._archive.trials if any((slot.name, slot.node.kind) in suspect for slot in t.slots))
-        self._doubted.update(alike)
+        suspect = {name for trial in failed for name in _mocked(trial)}
+        self._doubted.update(trial for trial in self._archive.trials if suspect & _mocked(trial))
         return self._without_redundant(self._cover([trial for trial in chosen if trial not in failed]))
 
-    def duties(self, chosen: list[Trial]) -> dict[Trial, set[Goal]]:
-        """The goals that only each trial meets."""
-        goals = {trial: self.goals(trial) for trial in chosen}
-        counts = Counter(goal for own in goals.values() for goal in own)
-        return {trial: {goal for goal in own if counts[goal] == 1} for trial, own in goals.items()}
+    def _duty(self, trial: Trial, chosen: list[Trial]) -> set[Goal]:
+        """The goals that only this trial meets."""
+        return self.goals(trial).difference(*(self.goals(other) for other in chosen if other is not trial))
 
     def _patience(self) -> float:
         """The seconds that one case may spend on finding further kills, which only make the file shorter."""
@@ -146,6 +143,10 @@ class Selection:
         self._lab.judge(again, trial.kills)
         self._archive.trials.append(again)
         return False
+
+
+def _mocked(trial: Trial) -> set[str]:
+    return {slot.name for slot in trial.slots if slot.node.kind == "mock"}
 
 
 def _kind(error: Failure | None) -> tuple[str, str] | None:
