@@ -21,8 +21,8 @@ from statistics import fmean, median
 
 from subjects import DATA, environment, interval, lay_out, listed
 
-from aqe.agents.declaration import Outcome
 from aqe.agents.generator_memory import GeneratorMemory
+from aqe.agents.lifecycle import Outcome
 from aqe.agents.types.test_generator import AGENT
 from aqe.app import App
 from aqe.models.generation import GenerateRequest

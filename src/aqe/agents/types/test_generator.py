@@ -8,9 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from aqe.agents.declaration import AgentType, Outcome
 from aqe.agents.generator_memory import GeneratorMemory
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.errors import InputError, ProjectError
 from aqe.models.generation import Generated, GenerateRequest, ModuleSummary, Skipped
 from aqe.rules import read_rules
