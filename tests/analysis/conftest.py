@@ -1,10 +1,12 @@
+import functools
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
-from aqe.handlers import fleet
+from tests.client import in_memory
 from tests.files import write
 from tests.node_packages import node_modules  # noqa: F401
 
@@ -50,10 +52,10 @@ SHOP = {
 
 
 class Repository:
-    """A project under git, and the agents that work on it."""
+    """A project under git, and an MCP client that has the agents work on it."""
 
-    def __init__(self, root, app):
-        self.root, self.app = root, app
+    def __init__(self, root, app, portal, client):
+        self.root, self.app, self._portal, self._client = root, app, portal, client
         self.git("init", "--quiet")
 
     def git(self, *arguments):
@@ -74,10 +76,16 @@ class Repository:
         assert old in text
         (self.root / path).write_text(text.replace(old, new), encoding="utf-8")
 
+    def call(self, tool, /, **arguments):
+        return self._portal.call(functools.partial(self._client.call, tool, **arguments))
+
     def run(self, agent, **arguments):
-        """An agent's result, as a caller of `task_run` gets it."""
         key = "agentId" if agent.startswith("agent-") else "type"
-        return fleet.run.call(self.app, {key: agent, "input": arguments}).model_dump(mode="json")
+        return self.call("task_run", **{key: agent}, input=arguments)
+
+    def refusal(self, agent, **arguments):
+        """The message of a task that must fail in an expected way."""
+        return self._portal.call(functools.partial(self._client.error, "task_run", type=agent, input=arguments))
 
     @property
     def status(self):
@@ -90,7 +98,8 @@ def repo(project, app, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.chdir(project)
-    return Repository(project, app)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(in_memory(app)) as client:
+        yield Repository(project, app, portal, client)
 
 
 @pytest.fixture

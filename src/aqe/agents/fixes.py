@@ -9,6 +9,7 @@ from aqe.analysis.results import CaseResult, SuiteRun
 from aqe.analysis.tree import CODE, Tree
 from aqe.reasoning.changes import Change, from_edit
 from aqe.reasoning.console import Report, fault_in_message
+from aqe.storage.evidence import stored_key
 from aqe.storage.lessons import read_open_failures
 from aqe.storage.redaction import redact
 
@@ -35,7 +36,7 @@ def learn_fixes(book: Notebook, run: SuiteRun, framework: str) -> None:
     for change in _changes(book, edited):
         watcher.saw_change(session, change)
     flaky = {test.test_id for test in book.flaky_tests()}
-    failures = [case for case in run.failures if case.id not in flaky][:MAX_FAULTS]
+    failures = [case for case in run.failures if stored_key(case.id) not in flaky][:MAX_FAULTS]
     faults = tuple(replace(fault_in_message(failure_text(case)), test=case.id) for case in failures)
     # A file that could not be loaded is mended once any of its tests passes.
     passed = {name for case in run.cases if case.outcome == "passed" for name in (case.id, case.file)}

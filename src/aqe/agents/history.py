@@ -7,9 +7,8 @@ from dataclasses import asdict, replace
 
 from sqlalchemy.engine import Connection
 
-from aqe.analysis.ordering import FailureModel, Record, learn
+from aqe.analysis.ordering import FailureModel, Priority, Record, learn, prioritise
 from aqe.analysis.results import CaseResult, SuiteRun, file_of
-from aqe.analysis.suites import Priority
 from aqe.analysis.tree import Tree
 from aqe.storage import evidence as sql
 
@@ -34,7 +33,7 @@ def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]
     if trained != model:
         sql.write_note(connection, project, _MODEL, asdict(trained))
     known = {test.test_id for test in sql.list_flaky_tests(connection, project)}
-    retried = (case.id for case in cases if case.passed_on_retry and case.id not in known)
+    retried = (case.id for case in cases if case.passed_on_retry and sql.stored_key(case.id) not in known)
     explanation = "It failed, then passed when the runner retried it."
     sql.mark_flaky(connection, project, [sql.FlakyTest(test, "unknown", 1, 2, explanation) for test in retried])
     return history
@@ -49,7 +48,7 @@ def record_local_run(connection: Connection, project: str, tree: Tree, run: Suit
         seconds = max(slow.seconds, run.seconds - sum(case.seconds for case in run.cases))
         sql.write_history(connection, project, {run.interrupted: replace(slow, seconds=seconds)})
     flaky = {test.test_id for test in sql.list_flaky_tests(connection, project)}
-    new = [c for c in run.failures if c.id not in flaky and not before.get(c.id, Record()).failed_last]
+    new = [c for c in run.failures if sql.stored_key(c.id) not in flaky and not before.get(c.id, Record()).failed_last]
     places = [set(frames(tree, case)) for case in new]
     through = Counter(file for each in places for file in {file for file, _ in each})
     sql.add_tallies(connection, project, FAILED_THROUGH, {file: (n, n) for file, n in through.items()})
@@ -69,7 +68,7 @@ def record_local_run(connection: Connection, project: str, tree: Tree, run: Suit
         sql.write_note(connection, project, _LAST_RUN, listing)
 
     # A failure to load a file, or of a test since renamed, would otherwise stay the likeliest to recur.
-    seen = {case.id for case in run.cases}
+    seen = {sql.stored_key(case.id) for case in run.cases}
     loaded = {file_of(test) for test in seen} - seen
     absent = sql.read_history(connection, project).keys() - seen if whole else loaded
     sql.forget_history(connection, project, [test for test in absent if file_of(test) in loaded])
@@ -97,12 +96,7 @@ def what_broke(tallies: Mapping[str, tuple[float, float]]) -> dict[str, dict[str
 def learned_priority(connection: Connection, project: str) -> Priority:
     model, history = _model(connection, project), _history(connection, project)
     dependent = (test.test_id for test in sql.list_flaky_tests(connection, project) if test.cause == "order")
-    return Priority(
-        risk={test: model.risk(record) for test, record in history.items()},
-        unseen=model.risk(Record()),
-        seconds={test: record.seconds for test, record in history.items()},
-        whole=sorted({file_of(test) for test in dependent}),
-    )
+    return replace(prioritise(model, history), whole=sorted({file_of(test) for test in dependent}))
 
 
 def frames(tree: Tree, case: CaseResult) -> list[tuple[str, int]]:

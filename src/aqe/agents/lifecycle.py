@@ -1,13 +1,12 @@
-"""The life of every task: recall, choose, work, measure, reward, record."""
+"""What an agent type declares, and the life of every task: recall, choose, work, measure, reward, record."""
 
 import random
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol
 
-from aqe.agents.declaration import AgentType, Outcome
 from aqe.learning.engine import Engine, Finished, new_task_id
 from aqe.learning.qlearning import LearningConfig, Policy, Step, choose
 from aqe.learning.reward import rated, task_reward
@@ -28,6 +27,45 @@ if TYPE_CHECKING:
 
 RECALLED_EPISODES = 10
 SIMILAR_FROM = 0.6
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[ResultT]):
+    """A finished task: the caller's result, and the measurements that the agent learns from.
+
+    `success` says whether the agent did its job, not whether the user's code is good. `reward` replaces the
+    standard one, made from success, time, `coverage` and `errors`. `steps` are experiences with rewards of their own;
+    a choice made with `Task.choose` needs none, and gets the task's reward. `patterns` maps the id of each stored
+    pattern that was used to whether it helped, and `reused` says in a few words each what else was.
+    """
+
+    result: ResultT
+    success: bool
+    summary: str
+    reflection: str = ""
+    critique: str = ""
+    coverage: float | None = None
+    errors: int = 0
+    reward: float | None = None
+    steps: Sequence[Step] = ()
+    patterns: Mapping[str, bool] = field(default_factory=dict)
+    reused: Sequence[str] = ()
+    framework: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AgentType(Generic[RequestT, ResultT]):
+    """`describe` puts a task into words, by which similar episodes are found. `tool` names its own tool, if any."""
+
+    name: str
+    description: str
+    input: type[RequestT]
+    describe: Callable[[RequestT], str]
+    work: Callable[["Task", RequestT], Outcome[ResultT]]
+    strategies: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    tool: str | None = None
 
 
 class Services(Protocol):

@@ -7,8 +7,8 @@ from typing import Any
 from aqe.agents import history
 from aqe.agents.lifecycle import Task
 from aqe.analysis.findings import Finding, Tally, ranked, reactions
+from aqe.analysis.ordering import Priority
 from aqe.analysis.results import SuiteRun, count_outcomes
-from aqe.analysis.suites import Priority
 from aqe.analysis.tree import CODE, Tree, read_tree
 from aqe.storage import evidence as sql
 

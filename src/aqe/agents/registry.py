@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from aqe.agents import types
-from aqe.agents.declaration import AgentType
-from aqe.agents.lifecycle import Services, run_task
+from aqe.agents.lifecycle import AgentType, Services, run_task
 from aqe.errors import InputError
 from aqe.models import RequestT, ResultT
 from aqe.runner.control import Control

@@ -5,19 +5,23 @@ that has a failure, so a project whose failures persist and one whose failures f
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from aqe.analysis.results import CaseResult
 
 RECENT_DECAY = 0.7
 LASTING_DECAY = 0.95
-LEARNING_RATE = 0.2
+LEARNING_RATE = 0.3
+MAX_SLOWING = 1.1
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One test's history. `recent` and `lasting` are its failure rate with a short and with a long memory."""
+    """One test's history. `recent` and `lasting` are its failure rate with a short and with a long memory.
+
+    `seconds` is its shortest recent duration: a run that hung, or met a busy machine, says little of the next.
+    """
 
     runs: int = 0
     failures: int = 0
@@ -34,7 +38,7 @@ class Record:
             case.failed,
             _blend(self.recent, case.failed, RECENT_DECAY),
             _blend(self.lasting, case.failed, LASTING_DECAY),
-            _blend(self.seconds, case.seconds, RECENT_DECAY) if timed else self.seconds or case.seconds,
+            min(self.seconds * MAX_SLOWING, case.seconds) if timed else self.seconds or case.seconds,
         )
 
     def features(self) -> tuple[float, ...]:
@@ -62,6 +66,25 @@ class FailureModel:
         squares = [total + slope**2 for total, slope in zip(self.squares, gradient, strict=True)]
         steps = (LEARNING_RATE * slope / math.sqrt(total) for slope, total in zip(gradient, squares, strict=True))
         return FailureModel(tuple(w - step for w, step in zip(self.weights, steps, strict=True)), tuple(squares))
+
+
+@dataclass(frozen=True)
+class Priority:
+    """A test runs earlier the higher its `risk` (or `unseen`) plus what `related` gives its function and its file.
+
+    The tests of a file in `whole` keep their order.
+    """
+
+    risk: Mapping[str, float]
+    unseen: float
+    seconds: Mapping[str, float]
+    related: Mapping[str, float] = field(default_factory=dict)
+    whole: Sequence[str] = ()
+
+
+def prioritise(model: FailureModel, history: Mapping[str, Record]) -> Priority:
+    risk = {test: model.risk(record) for test, record in history.items()}
+    return Priority(risk, model.risk(Record()), {test: record.seconds for test, record in history.items()})
 
 
 def verdicts(cases: Iterable[CaseResult]) -> dict[str, CaseResult]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from aqe.analysis import git
+from aqe.analysis.ordering import Priority
 from aqe.analysis.results import CaseResult, SuiteRun, file_of
 from aqe.analysis.tree import CODE, JAVASCRIPT, PYTHON, Tree, within
 from aqe.errors import ProjectError
@@ -46,20 +47,6 @@ class Suite:
         if path.endswith(JAVASCRIPT if self.framework == "pytest" else PYTHON):
             return False
         return bool(within([path], [self.folder]) or within([self.folder], [path]))
-
-
-@dataclass(frozen=True)
-class Priority:
-    """A test runs earlier the higher its `risk` (or `unseen`) plus what `related` gives its function and its file.
-
-    The tests of a file in `whole` keep their order.
-    """
-
-    risk: Mapping[str, float]
-    unseen: float
-    seconds: Mapping[str, float]
-    related: Mapping[str, float] = field(default_factory=dict)
-    whole: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -186,6 +173,7 @@ def _orders(tree: Tree, plan: Plan) -> dict[str, Any]:
         "skip": plan.skip,
         "priority": plan.priority and vars(plan.priority),
         "shuffle": plan.shuffle,
+        "budget": plan.budget,
         "deadline": plan.budget and time.time() + plan.budget,
         "fail_fast": plan.fail_fast,
         "serial": plan.serial,

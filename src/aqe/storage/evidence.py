@@ -70,15 +70,17 @@ def read_history(
     """The runs, failures, last result, two failure rates and duration of some tests, or of all."""
     query = sa.select(test_history.c.test_id, *(test_history.c[name] for name in _FIGURES))
     query = query.where(test_history.c.project == project)
-    parts = [query] if test_ids is None else (query.where(test_history.c.test_id.in_(ids)) for ids in batches(test_ids))
-    return {row[0]: tuple(row[1:]) for part in parts for row in connection.execute(part)}
+    given = {stored_key(test): test for test in test_ids or ()}
+    parts = [query] if test_ids is None else (query.where(test_history.c.test_id.in_(ids)) for ids in batches([*given]))
+    return {given.get(row[0], row[0]): tuple(row[1:]) for part in parts for row in connection.execute(part)}
 
 
 def write_history(connection: Connection, project: str, records: Mapping[str, Any]) -> None:
     """`records` maps a test to an object that has the figures of `read_history` as attributes."""
     now = now_ms()
     rows = [
-        {"project": project, "test_id": _key(test), "updated_at": now} | {name: getattr(r, name) for name in _FIGURES}
+        {"project": project, "test_id": stored_key(test), "updated_at": now}
+        | {name: getattr(r, name) for name in _FIGURES}
         for test, r in records.items()
     ]
     _replace(connection, test_history, rows)
@@ -96,7 +98,7 @@ def list_flaky_tests(connection: Connection, project: str) -> list[FlakyTest]:
 
 
 def mark_flaky(connection: Connection, project: str, tests: Sequence[FlakyTest]) -> None:
-    rows = [asdict(test) | {"project": project, "test_id": _key(test.test_id)} for test in tests]
+    rows = [asdict(test) | {"project": project, "test_id": stored_key(test.test_id)} for test in tests]
     _replace(connection, flaky_tests, rows)
 
 
@@ -113,7 +115,7 @@ def read_tallies(connection: Connection, project: str, kind: str) -> dict[str, t
 def add_tallies(connection: Connection, project: str, kind: str, counts: Mapping[str, tuple[float, float]]) -> None:
     """Add hits and trials, in SQL, so that two processes lose neither's."""
     rows = [
-        {"project": project, "kind": kind, "subject": _key(subject), "hits": float(hits), "trials": trials}
+        {"project": project, "kind": kind, "subject": stored_key(subject), "hits": float(hits), "trials": trials}
         for subject, (hits, trials) in counts.items()
     ]
     if rows:
@@ -124,17 +126,19 @@ def add_tallies(connection: Connection, project: str, kind: str, counts: Mapping
 
 def read_note(connection: Connection, project: str, name: str) -> Any:
     query = sa.select(project_notes.c.value)
-    return connection.scalar(query.where(project_notes.c.project == project, project_notes.c.name == _key(name)))
+    return connection.scalar(query.where(project_notes.c.project == project, project_notes.c.name == stored_key(name)))
 
 
 def write_note(connection: Connection, project: str, name: str, value: Any) -> None:
     _replace(
-        connection, project_notes, [{"project": project, "name": _key(name), "value": value, "updated_at": now_ms()}]
+        connection,
+        project_notes,
+        [{"project": project, "name": stored_key(name), "value": value, "updated_at": now_ms()}],
     )
 
 
 def _delete_tests(connection: Connection, table: sa.Table, project: str, test_ids: Collection[str]) -> None:
-    for batch in batches([_key(test) for test in test_ids]):
+    for batch in batches([stored_key(test) for test in test_ids]):
         connection.execute(table.delete().where(table.c.project == project, table.c.test_id.in_(batch)))
 
 
@@ -145,7 +149,7 @@ def _replace(connection: Connection, table: sa.Table, rows: list[dict[str, Any]]
         connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
 
 
-def _key(text: str) -> str:
+def stored_key(text: str) -> str:
     """PostgreSQL cannot index a long value, and a parametrised test's id can be a page of text."""
     if len(text) <= _KEY_LENGTH:
         return text

@@ -4,17 +4,16 @@ from dataclasses import replace
 from typing import Literal
 
 from aqe.agents import history
-from aqe.agents.declaration import AgentType, Outcome
 from aqe.agents.fixes import failure_text, learn_fixes
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis.impact import Impact, assess
-from aqe.analysis.ordering import Record
+from aqe.analysis.ordering import Priority, Record
 from aqe.analysis.results import CaseResult, SuiteRun, count_outcomes, file_of
-from aqe.analysis.suites import Plan, Priority, find_suites, run_likeliest_first, run_suites
+from aqe.analysis.suites import Plan, find_suites, run_likeliest_first, run_suites
 from aqe.analysis.tree import PYTHON, Tree
 from aqe.models.analysis import Duration, Executed, ExecuteRequest, Failure, Note, Selection
-from aqe.storage.evidence import read_history
+from aqe.storage.evidence import read_history, stored_key
 
 MAX_FAILURES = 20
 EXPLAINED_FAILURES = 5
@@ -104,7 +103,7 @@ def _explain(book: Notebook, cases: list[CaseResult]) -> list[Failure]:
                 seconds=round(case.seconds, 4),
                 trace=_trace(case) if in_depth else None,
                 raised_at=":".join(map(str, frames[0])) if frames else None,
-                flaky=flaky.get(case.id),
+                flaky=flaky.get(stored_key(case.id)),
                 earlier_failures=Record(*earlier.get(case.id, ())).failures,
                 similar_failures=[Note(id=m.id, title=m.title, content=m.content[:800]) for m in similar],
             )

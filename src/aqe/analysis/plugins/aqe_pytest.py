@@ -6,6 +6,7 @@ It runs in the user's interpreter, so it needs only pytest and the standard libr
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any, Generator  # noqa: UP035
 
 import pytest
+from aqe_schedule import Schedule
 
 PLAN = json.loads(Path(os.environ["AQE_PLAN"]).read_text(encoding="utf-8"))
 ROOT = Path(PLAN["root"])
@@ -91,7 +93,7 @@ class Follower:
         return (bool(SKIPPED_FILES) and relative(collection_path) in SKIPPED_FILES) or None
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Generator[None, Any, None]:
         yield
         by_id = {self.test_id(item.nodeid): item for item in items}
         ids = [test for test in by_id if test.partition("::")[0] not in SKIPPED_FILES]
@@ -104,7 +106,11 @@ class Follower:
         elif PLAN["shuffle"] is not None:
             ids = shuffled(ids, PLAN["shuffle"])
         elif PLAN["priority"]:
-            ids = likeliest_first(ids, PLAN["priority"])
+            # The workers of xdist must all arrive at one order, so no clock has a part in it.
+            budget = (PLAN["budget"] or math.inf) * getattr(config, "workerinput", {}).get("workercount", 1)
+            schedule = Schedule(ids, PLAN["priority"], whole_files(ids), budget)
+            ids = schedule.fixed_order()
+            config.pluginmanager.register(Adapter(schedule, {test: by_id[test] for test in ids}))
         if ids != list(by_id):
             items[:] = [by_id[test] for test in ids]
 
@@ -151,6 +157,52 @@ class Follower:
             self.output.close()
 
 
+class Adapter:
+    """Runs the tests in pytest's place, and chooses each batch once the verdict of the one before is in."""
+
+    def __init__(self, schedule: Schedule, items: dict[str, Any]) -> None:
+        self.schedule, self.items = schedule, items
+        self.ending: Any = None
+        self.upcoming: Any = None
+        self.failures_before = 0
+        self.clock = time.time  # A test may patch the module.
+
+    def choose(self) -> Any:
+        """The first test of the batch that is best now."""
+        self.upcoming = self.schedule.peek(PLAN["deadline"] - self.clock() if PLAN["deadline"] else math.inf)
+        return self.upcoming and self.items[self.upcoming.tests[0]]
+
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        hooks = session.config.hook
+        loops = [h for h in hooks.pytest_runtestloop.get_hookimpls() if not (h.hookwrapper or getattr(h, "wrapper", 0))]
+        # A loop beside pytest's and this one, such as that of xdist, gets the fixed order.
+        if len(loops) > 2 or session.config.option.collectonly or session.items != list(self.items.values()):
+            return None
+        self.choose()
+        while batch := self.upcoming:
+            batch.taken, self.failures_before = True, session.testsfailed
+            for following, test in enumerate(batch.tests, 1):
+                self.ending = batch if following == len(batch.tests) else None
+                nextitem = self.choose() if self.ending else self.items[batch.tests[following]]
+                hooks.pytest_runtest_protocol(item=self.items[test], nextitem=nextitem)
+                if session.shouldfail:
+                    raise session.Failed(session.shouldfail)
+                if session.shouldstop:
+                    raise session.Interrupted(session.shouldstop)
+        return True
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_teardown(self, item: Any) -> None:
+        """pytest kept the fixtures of the test that was expected next. If that changes, those not needed go too.
+
+        After a teardown that fails this is not called, and the expected test stays next.
+        """
+        if self.ending:
+            self.schedule.observe(self.ending, item.session.testsfailed > self.failures_before)
+            self.ending = None
+            item.session._setupstate.teardown_exact(self.choose())
+
+
 def explain(report: Any) -> dict[str, Any]:
     details = report.longreprtext
     crash = getattr(report.longrepr, "reprcrash", None)
@@ -163,30 +215,7 @@ def shuffled(ids: list[str], seed: int) -> list[str]:
     return sorted(ids, key=lambda test: hash((zlib.crc32(test.encode(errors="replace")), seed)))
 
 
-def likeliest_first(ids: list[str], priority: dict[str, Any]) -> list[str]:
-    def score(test: str) -> float:
-        file, function = test.partition("::")[0], test.partition("[")[0]
-        related = priority["related"]
-        return float(priority["risk"].get(test, priority["unseen"]) + related.get(function, 0) + related.get(file, 0))
-
-    by_file: dict[str, list[str]] = {}
-    for test in ids:
-        by_file.setdefault(test.partition("::")[0], []).append(test)
-    groups = []
-    for file, tests in by_file.items():
-        source = (ROOT / file).read_text(encoding="utf-8", errors="replace") if (ROOT / file).is_file() else ""
-        groups += [tests] if file in priority["whole"] or SHARES_STATE.search(source) else [[test] for test in tests]
-    groups.sort(key=lambda tests: -max(map(score, tests)))
-    ordered = [test for tests in groups for test in tests]
-    if not PLAN["deadline"]:
-        return ordered
-    # A test that is known not to fit goes last, so that it does not use up the time of several that do.
-    left, fitting, late = PLAN["deadline"] - time.time(), [], []
-    for tests in groups:
-        seconds = sum(priority["seconds"].get(test, 0) for test in tests)
-        if seconds <= left:
-            left -= seconds
-            fitting += tests
-        else:
-            late += tests
-    return fitting + late
+def whole_files(ids: list[str]) -> set[str]:
+    files = (file for file in {test.partition("::")[0] for test in ids} if (ROOT / file).is_file())
+    sharing = (f for f in files if SHARES_STATE.search((ROOT / f).read_text(encoding="utf-8", errors="replace")))
+    return {*sharing, *PLAN["priority"]["whole"]}
