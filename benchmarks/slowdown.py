@@ -52,6 +52,8 @@ def main():
                     print(
                         f"  {label}: slowdowns found {sum(r.verdict == 'slower' for r in slower)},"
                         f" false alarms {sum(r.verdict == 'slower' for r in equal)},"
+                        f" slowdowns called unchanged or faster {sum(r.ok for r in slower)},"
+                        f" inconclusive {sum(r.verdict == 'inconclusive' for r in equal + slower)} of all,"
                         f" mean runs {fmean(r.runs for r in equal + slower):.1f}"
                     )
     print("Targets: every slowdown found, at most 1 false alarm in 20, and half the runs with learned noise")

@@ -8,7 +8,7 @@ import pytest
 
 from aqe.analysis.benchmarks import Pace
 from aqe.analysis.timing import Noise, measure
-from aqe.errors import InputError, ProjectError
+from aqe.runner.process import Finished
 
 # A hook of the benchmark's own project states each duration, so that no test here depends on the clock.
 STATED = {
@@ -54,15 +54,36 @@ def test_known_noise_halves_the_runs():
     assert warm <= cold / 2
 
 
-@pytest.mark.parametrize(("cpu_share", "verdict"), [(1.0, "inconclusive"), (0.0, "slower")])
-def test_a_slower_machine_is_not_blamed_on_code_that_keeps_it_busy(cpu_share, verdict):
-    pace = Pace(loops=[0.013], cpu_shares=[cpu_share])
-    session = measure(lambda: {"b": 1.3}, {"b": [1.0] * 10}, {}, 0.1, lambda: False, lambda: pace.slowing(0.01))
+@pytest.mark.parametrize(
+    ("ratio", "now", "earlier_stretch", "verdict"),
+    [
+        (1.3, Pace([0.013], 0.013, seconds=1.3, cpu=1.3), 1, "inconclusive"),  # A slower processor.
+        (1.3, Pace([0.013], 0.013, seconds=1.3, cpu=0.0), 1, "slower"),  # The same, but the code only waits.
+        (2.0, Pace([0.01], 0.018, seconds=2.0, cpu=1.0, exposed=1.0), 1, "inconclusive"),  # A busy machine.
+        (1.2, Pace([0.01], 0.03, seconds=1.2, cpu=1.2, exposed=0.0), 1, "slower"),  # The same, its queueing known.
+        (1.0, Pace([0.01], 0.01, seconds=1.0, cpu=1.0, exposed=1.0), 1.25, "inconclusive"),  # Busy for the baseline.
+        (1.0, Pace([0.01], 0.01, seconds=1.0, cpu=1.0, exposed=1.0), 1, "unchanged"),
+    ],
+)
+def test_the_machine_neither_makes_a_slowdown_nor_hides_one(ratio, now, earlier_stretch, verdict):
+    doubt = now.doubt(0.01, earlier_stretch)
+    session = measure(lambda: {"b": ratio}, {"b": [1.0] * 10}, {}, 0.1, lambda: False, lambda: doubt)
     assert session.comparisons["b"].verdict == verdict
 
 
+def test_a_busy_machine_teaches_no_noise_and_a_baseline_from_it_passes_nothing(repo, monkeypatch):
+    monkeypatch.setattr(Pace, "stretch", 2.0)
+    finished = Finished(0, "", "", seconds=3.0, timed_out=False, cpu=1.0, computed=1.0, queued=2.0)
+    monkeypatch.setattr("aqe.agents.types.performance_tester.run_command", lambda *_: finished)
+    assert repo.run("performance-tester", command="true")["verdict"] == "baseline"
+    monkeypatch.setattr(Pace, "stretch", 1.0)
+    later = repo.run("performance-tester", command="true")
+    assert (later["verdict"], later["ok"], later["learnedNoise"]) == ("inconclusive", False, False)
+    assert later["benchmarks"][0]["seconds"] == 1
+
+
 def test_a_slower_benchmark_is_named_in_fewer_runs_than_its_baseline_took(repo, monkeypatch):
-    monkeypatch.setattr("aqe.analysis.benchmarks.time_fixed_loop", lambda: 0.01)
+    monkeypatch.setattr("aqe.analysis.benchmarks.time_fixed_loop", lambda: (0.01, 0.01))
     repo.commit(STATED | {"aqe.toml": "[gate]\nmax_slowdown = 10\n"})
     first = repo.run("performance-tester", paths=["test_speed.py"])
     assert (first["verdict"], first["runs"]) == ("baseline", 10)
@@ -89,9 +110,6 @@ def test_a_command_runs_in_each_revision_in_turn(repo, tmp_path):
 
 
 def test_what_cannot_be_timed_is_refused(repo):
-    with pytest.raises(ProjectError, match="exited with code 3"):
-        repo.run("performance-tester", command="sh -c 'exit 3'")
-    with pytest.raises(InputError, match="without a shell"):
-        repo.run("performance-tester", command="true && true")
-    with pytest.raises(InputError, match="either command or paths"):
-        repo.run("performance-tester")
+    assert "exited with code 3" in repo.refusal("performance-tester", command="sh -c 'exit 3'")
+    assert "without a shell" in repo.refusal("performance-tester", command="true && true")
+    assert "either command or paths" in repo.refusal("performance-tester")

@@ -62,19 +62,20 @@ def typical(seconds: Sequence[float]) -> float:
 
 
 def compare(
-    before: Sequence[float], after: Sequence[float], noise: Noise, tolerance: float, slowing: float | None
+    before: Sequence[float], after: Sequence[float], noise: Noise, tolerance: float, doubt: tuple[float, float] | None
 ) -> Comparison:
     """A change counts when it is beyond both noise and `tolerance`; "unchanged" rules out a slowdown of twice that.
 
-    `slowing` is how much of the ratio the machine itself may explain; None for times taken side by side.
+    `doubt` is the least and the most of the ratio that the machine may explain; None for times taken side by side.
     """
     pooled = noise.pooled(before).pooled(after)
     # A machine that is noisier now than it used to be must widen the interval.
     variance = sum(max(pooled.variance, trimmed_variance(_logs(side))) / len(side) for side in (before, after))
-    variance += 0 if slowing is None else noise.drift
+    variance += 0 if doubt is None else noise.drift
     margin = t_quantile(CONFIDENCE, pooled.freedom) * math.sqrt(variance)
     ratio = typical(after) / typical(before)
-    low, high = ratio / math.exp(margin) / max(1, slowing or 1), ratio * math.exp(margin) / min(1, slowing or 1)
+    least, most = doubt or (1, 1)
+    low, high = ratio / math.exp(margin) / most, ratio * math.exp(margin) / least
     verdict: Verdict = "inconclusive"
     if low > 1 + tolerance / 4 and ratio > 1 + tolerance:
         verdict = "slower"
@@ -101,7 +102,7 @@ def measure(
     noise: Mapping[str, Noise],
     tolerance: float,
     out_of_time: Callable[[], bool],
-    slowing: Callable[[], float] = lambda: 1.0,
+    doubt: Callable[[], tuple[float, float]] = lambda: (1.0, 1.0),
 ) -> Session:
     """Time `current` until every benchmark has a verdict. `reference` is stored times, or code to run in turn."""
     before = {} if callable(reference) else dict(reference)
@@ -119,7 +120,7 @@ def measure(
             continue
         comparisons = {
             name: compare(
-                before[name], times, noise.get(name, Noise()), tolerance, None if callable(reference) else slowing()
+                before[name], times, noise.get(name, Noise()), tolerance, None if callable(reference) else doubt()
             )
             for name, times in after.items()
             if min(len(times), len(before.get(name, ()))) >= RUNS_WITH_KNOWN_NOISE

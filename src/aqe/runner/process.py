@@ -25,13 +25,20 @@ _WATCHDOG = 'read _; kill -s KILL -- "-$1"'
 
 @dataclass(frozen=True)
 class Finished:
-    """How a command ended. Each stream holds its last `OUTPUT_LIMIT` bytes."""
+    """How a command ended. Each stream holds its last `OUTPUT_LIMIT` bytes.
+
+    `cpu` is the processor time of all its threads and children. Of that, its main thread `computed` some, and it
+    `queued` for a processor for some of the `seconds`. Only Linux tells these; elsewhere all its time counts as `cpu`.
+    """
 
     code: int
     stdout: str
     stderr: str
     seconds: float
     timed_out: bool
+    cpu: float
+    computed: float
+    queued: float
 
 
 @contextlib.contextmanager
@@ -76,13 +83,37 @@ def run(
         begin = time.perf_counter()
         with started(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err) as child:
             # Popen.wait(timeout) sleeps between polls, which would blur the timing of short commands.
-            waiter = threading.Thread(target=child.wait, daemon=True)
+            ending: list[float] = []
+            waiter = threading.Thread(target=lambda: ending.extend(_wait(child)), daemon=True)
             waiter.start()
             while waiter.is_alive() and (left := begin + timeout - time.perf_counter()) > 0:
                 control.check()
                 waiter.join(min(left, POLL_SECONDS))
-            timed_out, seconds = waiter.is_alive(), time.perf_counter() - begin
-        return Finished(child.wait(), _tail(out), _tail(err), seconds, timed_out)
+            timed_out = waiter.is_alive()
+            end, *usage = (time.perf_counter(), 0.0, 0.0, 0.0) if timed_out else ending
+        return Finished(child.wait(), _tail(out), _tail(err), end - begin, timed_out, *usage)
+
+
+def _wait(child: "subprocess.Popen[bytes]") -> tuple[float, float, float, float]:
+    """When the child ended, and what it used, some of which can be read only until it is reaped."""
+    begin = time.perf_counter()
+    try:
+        _, before = _scheduled("thread-self")
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        end, (_, after) = time.perf_counter(), _scheduled("thread-self")
+        computed, queued = _scheduled(str(child.pid))
+        _, status, usage = os.wait4(child.pid, 0)
+    except OSError:
+        child.wait()
+        return (end := time.perf_counter()), end - begin, 0.0, 0.0
+    child.returncode = os.waitstatus_to_exitcode(status)
+    # On a busy machine this thread queues too, before it can look at the clock.
+    return end, usage.ru_utime + usage.ru_stime, computed, queued + after - before
+
+
+def _scheduled(task: str) -> tuple[float, float]:
+    computed, queued, _ = Path("/proc", task, "schedstat").read_bytes().split()
+    return int(computed) / 1e9, int(queued) / 1e9
 
 
 def readable(stream: IO[bytes], timeout: float, control: Control) -> bool:

@@ -7,11 +7,10 @@ import time
 from dataclasses import asdict, astuple
 from pathlib import Path
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
-from aqe.analysis.benchmarks import Pace, fair_environment, time_command, time_suite
+from aqe.analysis.benchmarks import Pace, fair_environment, run_command, time_suite
 from aqe.analysis.suites import find_suites
 from aqe.analysis.timing import Noise, Sample, Session, measure, typical
 from aqe.analysis.tree import Tree
@@ -20,6 +19,7 @@ from aqe.models.release import Benchmark, Performance, PerformanceRequest
 from aqe.runner.interpreter import find_python
 
 MAX_LISTED = 30
+BUSY = 1.1
 VERDICTS = ("slower", "inconclusive", "faster", "unchanged", "baseline")
 
 
@@ -30,7 +30,7 @@ def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
     learned = book.note(f"noise {subject}") if task.learning else None
     noise = {name: Noise(*figures) for name, figures in learned or []}
     # A new baseline will be compared with many times, so it is measured in full.
-    known, pace = {} if request.update_baseline else noise, Pace()
+    known, pace = {} if request.update_baseline else dict(noise), Pace()
     began = time.monotonic()
 
     def out_of_time() -> bool:
@@ -43,23 +43,24 @@ def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
         other = None
         if request.against is not None:
             copy = stack.enter_context(git.checked_out(book.tree.root, git.resolve(book.tree.root, request.against)))
-            other = _sampler(book, request, copy, bytecode)
+            other = _sampler(book, request, copy, bytecode, Pace())
         session = measure(
-            pace.watching(_sampler(book, request, book.tree.root, bytecode)),
+            pace.watching(_sampler(book, request, book.tree.root, bytecode, pace)),
             other or baseline,
             known,
             request.tolerance_percent / 100,
             out_of_time,
-            slowing=lambda: pace.slowing(stored["loop"]),
+            doubt=lambda: pace.doubt(stored["loop"], stored.get("stretch", 1.0)),
         )
 
     book = book.after_running()
     new = [(name, times) for name, times in session.after.items() if name not in baseline]
     if new and (other is None or request.update_baseline):
-        kept = stored if baseline else {"state": book.tree.state, "loop": typical(pace.loops)}
+        kept = stored if baseline else {"state": book.tree.state, "loop": typical(pace.loops), "stretch": pace.stretch}
         book.keep(f"baseline {subject}", kept | {"times": [*baseline.items(), *new]})
-    if task.learning:
-        same_code = other is None and stored["state"] == book.tree.state
+    # What other processes did to this session is not the benchmark's noise, and would cost runs long afterwards.
+    if task.learning and pace.stretch < BUSY:
+        same_code = other is None and stored["state"] == book.tree.state and stored.get("stretch", 1.0) < BUSY
         book.keep(f"noise {subject}", _learn(noise, session, same_code=same_code))
     if session.comparisons:
         compared = [asdict(c) | {"name": _label(subject, name)} for name, c in session.comparisons.items()]
@@ -69,9 +70,9 @@ def work(task: Task, request: PerformanceRequest) -> Outcome[Performance]:
     rows.sort(key=lambda row: (VERDICTS.index(row.verdict), -(row.ratio or 0)))
     headline = f"{rows[0].verdict.capitalize()}, after {session.runs} runs."
     if rows[0].verdict == "inconclusive" and other is None:
-        headline += " The machine is too noisy for a stored baseline: compare side by side with `against`."
+        headline += " The machine is too noisy, or was for the baseline: compare side by side with `against`."
     result = Performance(
-        ok=rows[0].verdict != "slower",
+        ok=rows[0].verdict not in ("slower", "inconclusive"),
         summary="\n".join([headline, *map(_in_words, rows[:10])]),
         verdict=rows[0].verdict,
         runs=session.runs,
@@ -89,12 +90,12 @@ def _subject(request: PerformanceRequest) -> str:
     return request.name or (what if isinstance(what, str) else shlex.join(what))
 
 
-def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: Path) -> Sample:
+def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: Path, pace: Pace) -> Sample:
     settings, control = book.task.settings, book.task.control.quiet()
     tree, environment = Tree(root, book.tree.rules, book.tree.files), fair_environment(root, bytecode)
     if request.command is None:
         suites, paths = find_suites(book.tree, settings.python), book.paths(request.paths)
-        return lambda: time_suite(tree, suites, paths, environment, control)
+        return lambda: pace.of_suite(lambda: time_suite(tree, suites, paths, environment, control))
     try:
         program, *arguments = shlex.split(request.command) if isinstance(request.command, str) else request.command
     except ValueError as error:
@@ -103,7 +104,7 @@ def _sampler(book: Notebook, request: PerformanceRequest, root: Path, bytecode: 
         raise InputError("The command is run without a shell.", "Write `sh -c '...'` for pipes and redirection.")
     if program in ("python", "python3"):
         program = str(find_python(settings.project, settings.python))
-    return lambda: time_command(tree, [program, *arguments], environment, control)
+    return lambda: pace.of_command(run_command(tree, [program, *arguments], environment, control))
 
 
 def _learn(noise: dict[str, Noise], session: Session, *, same_code: bool) -> list[tuple[str, tuple[float, ...]]]:
