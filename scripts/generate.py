@@ -14,7 +14,7 @@ from typing import Any
 import typer.main
 
 from aqe import cli
-from aqe.agents.declaration import AgentType
+from aqe.agents.lifecycle import AgentType
 from aqe.app import App
 from aqe.handlers import operations
 from aqe.integrations.hooks import hook_groups

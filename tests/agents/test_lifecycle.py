@@ -1,6 +1,6 @@
 import pytest
 
-from aqe.agents.declaration import AgentType, Outcome
+from aqe.agents.lifecycle import AgentType, Outcome
 from aqe.errors import ProjectError
 from aqe.handlers import fleet, learning, memory
 from aqe.learning.qlearning import Step

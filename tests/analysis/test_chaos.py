@@ -48,7 +48,14 @@ def test_hangs_and_swallowed_errors_are_found_and_tried_first_next_time(repo, se
 def test_an_error_that_the_test_catches_was_not_swallowed(repo):
     test = "import contextlib, notes\ndef test_it():\n    with contextlib.suppress(OSError):\n        notes.read()\n"
     repo.commit({"notes.py": "def read():\n    open(__file__).close()\n", "test_notes.py": test})
-    assert [trial["outcome"] for trial in repo.run("chaos-engineer")["experiments"]] == ["raised"]
+    assert [trial["outcome"] for trial in repo.run("chaos-engineer")["experiments"]] == ["raised", "unaffected"]
+
+
+def test_a_deadline_that_a_slow_file_breaks_is_found(repo):
+    lease = "from time import monotonic\ndef renew():\n    began = monotonic()\n    open(__file__).close()\n"
+    test = "import lease\ndef test_it():\n    assert lease.renew()\n"
+    repo.commit({"lease.py": lease + "    return monotonic() - began < 1\n", "test_lease.py": test})
+    assert [(f["rule"], f["line"]) for f in repo.run("chaos-engineer")["findings"]] == [("timing-dependence", 4)]
 
 
 def test_timing_by_the_wall_clock_is_found(repo):

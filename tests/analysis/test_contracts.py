@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from aqe.errors import InputError
 from tests.analysis.manual import run_example
 
 API = """
@@ -85,8 +84,8 @@ def test_other_hosts_and_outside_references_are_refused(repo, serve):
     seen = []
     url = serve(lambda request: seen.append(request.path) or (200, {}, ""))
     repo.write({"api.yaml": API, "split.yaml": API.replace("#/components", f"{url}/#/components")})
-    with pytest.raises(InputError, match="not a loopback address"):
-        repo.run("api-contract-validator", document="api.yaml", url=url.replace("127.0.0.1", "shop.localhost"))
-    with pytest.raises(InputError, match="refers to another file"):
-        repo.run("api-contract-validator", document="split.yaml", url=url)
+    assert "not a loopback address" in repo.refusal(
+        "api-contract-validator", document="api.yaml", url=url.replace("127.0.0.1", "shop.localhost")
+    )
+    assert "refers to another file" in repo.refusal("api-contract-validator", document="split.yaml", url=url)
     assert not seen

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from aqe.errors import InputError, ProjectError
 from aqe.storage.evidence import read_history
 from tests.client import in_memory
 
@@ -187,20 +186,17 @@ def test_paths_and_revisions_are_never_options(shop):
         ({"changedSince": "--output=written"}, "not a commit"),
         ({"changedSince": "no-such-branch"}, "not a commit"),
     ]:
-        with pytest.raises(InputError, match=cause):
-            shop.run("test-executor", **arguments)
+        assert cause in shop.refusal("test-executor", **arguments)
     assert shop.status == ""
 
 
 def test_a_runner_that_cannot_start_is_an_error_and_no_tests_is_not_a_pass(repo, tmp_path):
-    with pytest.raises(ProjectError, match="No pytest, jest or vitest tests"):
-        repo.run("test-executor")
+    assert "No pytest, jest or vitest tests" in repo.refusal("test-executor")
     repo.commit({"tool.py": "x = 1\n"})
     empty = repo.run("test-executor")
     assert (empty["status"], empty["ok"]) == ("no-tests", False)
     repo.commit({"conftest.py": "import missing_helper\n"})
-    with pytest.raises(ProjectError, match="missing_helper"):
-        repo.run("test-executor")
+    assert "missing_helper" in repo.refusal("test-executor")
 
 
 def test_a_missing_pytest_is_named(shop, aqe, tmp_path):

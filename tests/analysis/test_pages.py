@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from aqe.errors import ProjectError
 from tests.analysis.manual import run_example
 
 pytestmark = pytest.mark.skipif(
@@ -21,7 +20,9 @@ def test_a_change_is_placed_and_what_changed_by_itself_stays_ignored(repo, serve
     assert run_example("visual-tester", url) == 0
 
     # The counter now stands still at a new value, so only the first run can have shown that it moves.
-    site |= {"visits": itertools.repeat(888), "colour": "green", "extra": "<input style='opacity: 0'>"}
+    site["visits"] = itertools.repeat(888)
+    assert repo.run("visual-tester", urls=[url])["findings"] == []
+    site |= {"colour": "green", "extra": "<input style='opacity: 0'>"}
     result = repo.run("visual-tester", urls=[url])
     (page,) = result["pages"]
     assert (page["region"], page["changedPixels"], page["ignored"]) == ([100, 300, 150, 320], 1000, ["#visits"])
@@ -32,6 +33,7 @@ def test_a_change_is_placed_and_what_changed_by_itself_stays_ignored(repo, serve
 def test_a_redirect_to_a_host_that_is_not_named_is_not_followed(repo, serve):
     seen = []
     other = serve(lambda request: seen.append(request.path) or (200, {}, "")).replace("127.0.0.1", "shop.localhost")
-    with pytest.raises(ProjectError, match="ERR_NAME_NOT_RESOLVED"):
-        repo.run("visual-tester", urls=[serve(lambda request: (302, {"Location": other}, ""))])
+    assert "ERR_NAME_NOT_RESOLVED" in repo.refusal(
+        "visual-tester", urls=[serve(lambda request: (302, {"Location": other}, ""))]
+    )
     assert not seen

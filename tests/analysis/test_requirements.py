@@ -1,4 +1,3 @@
-from aqe.handlers.learning import feedback
 from tests.analysis.manual import run_example
 
 TESTS = """
@@ -34,7 +33,7 @@ def test_links_follow_tags_meaning_and_feedback(repo):
     first = repo.run("requirements-validator")
     discount, lock = links(first)
     assert first["ok"] and len(discount) == 2 and lock["test_lockout"]["by"] == "tag"
-    feedback.call(repo.app, {"id": discount["test_large_orders_are_discounted"]["id"], "rating": 1})
-    feedback.call(repo.app, {"id": lock["test_lockout"]["id"], "rating": 0})
+    repo.call("learn_feedback", id=discount["test_large_orders_are_discounted"]["id"], rating=1)
+    repo.call("learn_feedback", id=lock["test_lockout"]["id"], rating=0)
     discount, lock = links(repo.run("requirements-validator"))
     assert [link["by"] for link in discount.values()] == ["confirmed"] and not lock

@@ -1,4 +1,4 @@
-"""Failing one call of the product at a time while a test runs, and judging what the product did about it."""
+"""Failing or delaying one call of the product at a time while a test runs, and judging what the product did."""
 
 import json
 import tempfile
@@ -16,6 +16,7 @@ from aqe.runner.control import Control
 
 _FAULTS = {
     "file-error": "this file cannot be opened",
+    "file-delay": "this file is slow to open",
     "connection-refused": "this connection is refused",
     "network-stall": "the other side stops answering",
     "clock-set-back": "the clock is set back an hour",
@@ -24,7 +25,11 @@ _FAILURES = {
     "hang": ("never ends", 4.0),
     "swallowed-error": ("goes on with no exception and no logged warning", 3.0),
     "clock-dependence": ("fails", 2.0),
+    "timing-dependence": ("fails", 2.0),
 }
+# These raise nothing, so only the test can show that they did harm.
+_QUIET_FAULTS = {"clock-set-back": "clock-dependence", "file-delay": "timing-dependence"}
+DELAY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -59,19 +64,22 @@ def find_experiments(
     for row in sorted(rows, key=lambda row: row["seconds"]):
         for fault, file, line in row["sites"]:
             found.setdefault((fault, file, line), Experiment(fault, file, line, row["test"], row["seconds"]))
-    return [found[site] for site in sorted(found)]
+    # A delay is the slowest to try, and the least likely to do harm.
+    return [found[site] for site in sorted(found, key=lambda site: (site[0] == "file-delay", site))]
 
 
 def conduct(tree: Tree, suite: Suite, trial: Experiment, hang_seconds: float, budget: float, control: Control) -> str:
     """What the fault led to: one of the failures, `raised`, `reported`, `unaffected` or `not-reached`."""
-    job = {"site": [trial.fault, trial.file, trial.line], "hang_seconds": hang_seconds + 2 * trial.seconds}
+    delay = DELAY_SECONDS if trial.fault == "file-delay" else 0
+    patience = hang_seconds + 2 * trial.seconds + delay
+    job = {"site": [trial.fault, trial.file, trial.line], "hang_seconds": patience, "delay_seconds": delay}
     rows = _run(tree, suite, Plan([file_of(trial.test)], [trial.test], budget=budget), job, control)
     if not (rows and (row := rows[0])["injected"]):
         return "not-reached"
     if row["hung"]:
         return "hang"
-    if trial.fault == "clock-set-back":
-        return "unaffected" if row["passed"] else "clock-dependence"
+    if trial.fault in _QUIET_FAULTS:
+        return "unaffected" if row["passed"] else _QUIET_FAULTS[trial.fault]
     return "raised" if row["raised"] else "reported" if row["reported"] else "swallowed-error"
 
 

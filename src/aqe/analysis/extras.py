@@ -1,9 +1,10 @@
 """Optional libraries: saying what to install, and running the heaviest in a process of their own."""
 
-import importlib.util
 import json
 import sys
 from collections.abc import Mapping
+from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from aqe.runner.process import run
 
 
 def require(extra: str, *modules: str) -> None:
-    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+    """A name with a hyphen is that of a distribution that has only a program."""
+    if missing := [name for name in modules if not (any(distributions(name=name)) if "-" in name else find_spec(name))]:
         raise UnavailableError(
             f"This agent needs {', '.join(missing)}.", f"Install agentic-qe with its extra: agentic-qe[{extra}]."
         )

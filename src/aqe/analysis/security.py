@@ -1,4 +1,4 @@
-"""Security findings from ruff's Bandit rules, ESLint and detect-secrets, merged. None quotes the code."""
+"""Security findings from ruff's Bandit rules, ast-grep and detect-secrets, merged. None quotes the code."""
 
 import hashlib
 import json
@@ -7,36 +7,25 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.metadata import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import yaml
+
 from aqe.analysis.findings import Finding
-from aqe.analysis.linters import Linter, Row, eslint_rows, ruff_rows, run_linter
+from aqe.analysis.linters import Linter, Row, ruff_rows, run_linter
 from aqe.analysis.tree import JAVASCRIPT, MAX_SOURCE_BYTES, PYTHON, Tree
-from aqe.errors import ProjectError
 from aqe.runner.control import Control
-from aqe.runner.node import find_package, package_command
 
 SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _PASSWORD_RULES = ("S105", "S106", "S107")
-_SEVERE = re.compile(r"S(102|301|307|323|501|506|602|605|608|701)|.*(eval|new-func|child-process).*")
+_SEVERE = re.compile(r"S(102|301|307|323|501|506|602|605|608|701)|.*-injection|tls-unverified")
 # These fire on every assert, subprocess or random number, whatever it is used for.
 _NOISY = "S101,S110,S112,S311,S603,S606,S607"
 _NOISY_DETECTORS = ("Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector")
-_PLUGIN_RULES = ("child-process", "non-literal-require", "unsafe-regex", "pseudoRandomBytes", "bidi-characters")
-_ESLINT_CONFIG = """
-const {{ files, rules, plugin, parser }} = {};
-module.exports = [{{
-  files, rules,
-  plugins: plugin ? {{ security: require(plugin) }} : {{}},
-  languageOptions: {{
-    ...(parser && {{ parser: require(parser) }}),
-    parserOptions: {{ ecmaFeatures: {{ jsx: true }} }},
-    globals: Object.fromEntries(["window", "global", "setTimeout", "setInterval"].map((name) => [name, "readonly"])),
-  }},
-}}];
-"""
+_SCRIPT_RULES = Path(__file__).with_name("security_rules.yml")
 
 
 @dataclass
@@ -53,15 +42,13 @@ def scan(tree: Tree, paths: Sequence[str], control: Control) -> Scan:
     secrets = [replace(f, kind="secret") for f in run_linter(tree, _secret_finder(), paths, control)]
     code = list(run_linter(tree, _bandit(), [path for path in paths if path.endswith(PYTHON)], control))
     if scripts := [path for path in paths if path.endswith(JAVASCRIPT)]:
-        try:
-            code += _scan_scripts(tree, scripts, control)
-        except ProjectError as error:
-            result.skipped |= dict.fromkeys(scripts, f"Searched for secrets only. {error}")
+        with tempfile.TemporaryDirectory(prefix="aqe-scan-") as folder:
+            code += run_linter(tree, _script_scanner(Path(folder)), scripts, control)
     merged: dict[tuple[str, int, str], Finding] = {}
     # Of two reports of one secret, the one that names its issuer says more.
     for finding in [*sorted(secrets, key=lambda f: f.rule == "secret-keyword"), *code]:
         if finding.rule == "invalid-syntax":
-            result.skipped[finding.file] = f"Searched for secrets only: line {finding.line} cannot be parsed."
+            result.skipped[finding.file] = f"Searched in part only: line {finding.line} cannot be parsed."
             continue
         if finding.rule in _PASSWORD_RULES:
             finding = replace(finding, kind="secret", message="Possible hardcoded password.")
@@ -138,20 +125,20 @@ def _secret_rows(output: str) -> Iterator[Row]:
             yield file, secret["line_number"], rule, f"Possible secret ({secret['type']}). If it is real, revoke it."
 
 
-def _scan_scripts(tree: Tree, scripts: list[str], control: Control) -> list[Finding]:
-    command = package_command(tree.root, "eslint")
-    plugin, parser = (find_package(tree.root, name) for name in ("eslint-plugin-security", "@typescript-eslint/parser"))
-    rules = ["no-eval", "no-implied-eval", "no-new-func", "no-script-url"]
-    rules += [f"security/detect-{name}" for name in _PLUGIN_RULES if plugin]
-    settings = {
-        "files": [f"**/*{ending}" for ending in JAVASCRIPT],
-        "rules": dict.fromkeys(rules, "error"),
-        "plugin": plugin and str(plugin),
-        "parser": parser and str(parser / "dist"),
-    }
-    with tempfile.TemporaryDirectory(prefix="aqe-scan-") as folder:
-        config = Path(folder, "eslint.config.cjs")
-        config.write_text(_ESLINT_CONFIG.format(json.dumps(settings)), encoding="utf-8")
-        linter = Linter("eslint", [*command, f"--config={config}", "--format=json"], eslint_rows)
-        # Comments in the code may name other rules, which ESLint then reports as unknown.
-        return [f for f in run_linter(tree, linter, scripts, control) if f.rule in (*rules, "invalid-syntax")]
+def _script_scanner(folder: Path) -> Linter:
+    """The project's own ast-grep settings are not read. Every script is parsed as TSX, but for TypeScript's own."""
+    written = yaml.safe_load(_SCRIPT_RULES.read_text(encoding="utf-8"))
+    shared = ({"language": language, "utils": written["utils"]} for language in ("tsx", "typescript"))
+    rules = (rule | each | {"id": f"{rule['id']}.{each['language']}"} for each in shared for rule in written["rules"])
+    (folder / "rules").mkdir()
+    (folder / "rules/all.yml").write_text("\n---\n".join(map(json.dumps, rules)), encoding="utf-8")
+    settings = {"ruleDirs": ["rules"], "languageGlobs": {"tsx": ["*.js", "*.jsx", "*.mjs", "*.cjs"]}}
+    (folder / "sgconfig.yml").write_text(json.dumps(settings), encoding="utf-8")
+    (program,) = (file.locate() for file in files("ast-grep-cli") or [] if file.name == "ast-grep")
+    options = [f"--config={folder / 'sgconfig.yml'}", "--json=stream", "--off=unused-suppression"]
+    return Linter("ast-grep", [str(program), "scan", *options], _script_rows)
+
+
+def _script_rows(output: str) -> Iterator[Row]:
+    for row in map(json.loads, output.split("\n")[:-1]):
+        yield row["file"], row["range"]["start"]["line"] + 1, row["ruleId"].partition(".")[0], row["message"]

@@ -26,7 +26,7 @@ from aqe.runner.control import Control
 
 if TYPE_CHECKING:
     from aqe.agents.custom import CustomAgent
-    from aqe.agents.declaration import AgentType
+    from aqe.agents.lifecycle import AgentType
 
 LISTED_AGENTS = 30
 LISTED_TASKS = 10
@@ -79,7 +79,7 @@ def terminate(app: App, request: TerminateRequest, control: Control) -> Terminat
 def status(app: App, request: FleetRequest, control: Control) -> Fleet:
     """List the agents, their recent tasks and the agent types. With `type`, also get the schema of its input for
     task_run."""
-    from aqe.agents.declaration import AgentType
+    from aqe.agents.lifecycle import AgentType
     from aqe.storage.episodes import recent_episodes
 
     chosen = app.registry.type(request.type) if request.type else None
@@ -104,7 +104,7 @@ def status(app: App, request: FleetRequest, control: Control) -> Fleet:
 def run(app: App, request: TaskRequest, control: Control) -> TaskResult:
     """Run an agent type that has no tool of its own, such as quality-gate, flaky-test-hunter or security-scanner.
     fleet_status lists them all, with their inputs."""
-    from aqe.agents.declaration import AgentType
+    from aqe.agents.lifecycle import AgentType
 
     kind = app.registry.type(request.type or app.registry.learner(request.agent_id or ""))
     if not isinstance(kind, AgentType):
@@ -117,7 +117,7 @@ def run(app: App, request: TaskRequest, control: Control) -> TaskResult:
 
 
 def _usage(kind: "AgentType[Any, Any] | CustomAgent") -> str:
-    from aqe.agents.declaration import AgentType
+    from aqe.agents.lifecycle import AgentType
 
     if isinstance(kind, AgentType):
         return f"Call {kind.tool or 'task_run'}."

@@ -4,8 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report
 from aqe.analysis import git

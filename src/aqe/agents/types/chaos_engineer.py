@@ -2,8 +2,7 @@
 
 import time
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report
 from aqe.analysis.chaos import conduct, find_experiments
@@ -44,7 +43,7 @@ def work(task: Task, request: ChaosRequest) -> Outcome[Chaos]:
 
 AGENT = AgentType(
     name="chaos-engineer",
-    description="Runs pytest tests while file, network and clock calls fail, and reports hangs and swallowed errors.",
+    description="Runs pytest tests while file, network and clock calls fail or lag; reports hangs and swallowed errors.",
     input=ChaosRequest,
     describe=lambda request: f"Inject faults under {', '.join(request.paths[:5]) or 'all tests'}",
     work=work,

@@ -2,8 +2,7 @@
 
 from statistics import fmean
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
 from aqe.analysis.complexity import hot_spots, measure_functions

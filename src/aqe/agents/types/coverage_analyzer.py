@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from aqe.agents import history
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
 from aqe.analysis.gaps import Gap, Past, in_project, is_current, measure_coverage, on_changed_lines, rank_gaps

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.types.regression_risk_analyzer import assess_change
 from aqe.agents.verdicts import judge, known_evidence, measure_unknown

@@ -5,8 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis.findings import Tally
 from aqe.analysis.flakes import CAUSES, Condition, Hunt, hunt, schedule

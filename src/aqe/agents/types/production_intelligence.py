@@ -6,8 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from aqe.agents import history
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis import git
 from aqe.analysis.complexity import functions_in

@@ -1,7 +1,6 @@
 """Holds the evidence to the thresholds in `aqe.toml`, and keeps a record of its wrong verdicts."""
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.verdicts import judge, known_evidence, measure_unknown
 from aqe.analysis.gate import markdown, run_checks, verdict_of

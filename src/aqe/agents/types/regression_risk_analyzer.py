@@ -1,8 +1,7 @@
 """Finds the tests that a change can affect and its riskiest files, and learns which changes broke which tests."""
 
 from aqe.agents import history
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.analysis.impact import Impact, assess
 from aqe.analysis.risk import FileRisk, rank_files

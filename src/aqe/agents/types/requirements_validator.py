@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from aqe.agents import ratings
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report
 from aqe.analysis.documents import read_text

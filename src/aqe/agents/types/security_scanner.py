@@ -1,8 +1,7 @@
 """Finds unsafe code and committed secrets, and learns which findings users dismiss."""
 
 from aqe.agents import ratings
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report, write_json
 from aqe.analysis import git
@@ -15,7 +14,7 @@ from aqe.models.specialists import Security, SecurityRequest
 
 
 def work(task: Task, request: SecurityRequest) -> Outcome[Security]:
-    require("security", "detect_secrets")
+    require("security", "detect_secrets", "ast-grep-cli")
     book = Notebook.open(task)
     root = book.tree.root
     # The tree leaves out editors' settings, where keys are often committed.

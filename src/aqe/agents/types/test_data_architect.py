@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from aqe.agents.declaration import AgentType, Outcome
 from aqe.agents.generator_memory import recall_values
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report, write_json
 from aqe.analysis.documents import Json, parse_document, read_text, resolve

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from aqe.agents.declaration import AgentType, Outcome
-from aqe.agents.lifecycle import Task
+from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report
 from aqe.analysis.extras import require, run_job

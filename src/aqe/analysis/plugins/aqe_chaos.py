@@ -1,4 +1,4 @@
-"""Loaded into the user's pytest: lists the product's file, network and clock calls, or makes one of them fail.
+"""Loaded into the user's pytest: lists the product's file, network and clock calls, or fails or delays one of them.
 
 It runs in the user's interpreter, so it needs only pytest and the standard library of Python 3.8.
 """
@@ -24,7 +24,7 @@ JOB = json.loads(Path(os.environ["AQE_CHAOS"]).read_text(encoding="utf-8"))
 SOURCES: dict[str, str] = JOB["sources"]
 TESTS = frozenset(JOB["tests"])
 STATE: dict[str, Any] = {"sites": None, "error": None, "injected": 0, "logged": False, "hung": False}
-real_time, real_handle = time.time, logging.Logger.handle
+real_time, real_sleep, real_handle = time.time, time.sleep, logging.Logger.handle
 
 
 class Hung(BaseException):
@@ -64,6 +64,8 @@ def escaped() -> bool:
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and strikes("file-error", sys._getframe(1)):
         inject(OSError(errno.EIO, "Injected input/output error"))
+    if event == "open" and strikes("file-delay", sys._getframe(1)) and STATE["injected"] == 1:
+        real_sleep(JOB["delay_seconds"])
     if event == "socket.connect" and strikes("connection-refused", sys._getframe(1)):
         inject(ConnectionRefusedError(errno.ECONNREFUSED, "Injected refusal"))
 
