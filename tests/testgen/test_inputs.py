@@ -289,3 +289,20 @@ def test_another_python_version_runs_the_worker(shop, version, tmp_path, monkeyp
     shop.write({"service.py": SERVICE})
     shop.app.settings = load_settings(shop.project, {"AQE_PYTHON": str(python)})
     assert shop.generate("service.py", budgetExecutions=1500).branch_coverage == 1.0
+
+
+def test_a_value_whose_uses_form_a_loop_is_described_in_good_time(shop):
+    chain = """
+        def resolve(value, depth=0):
+            if depth > 3:
+                return "deep"
+            if callable(value):
+                return resolve(value(), depth + 1)
+            if isinstance(value, list):
+                return [resolve(item(), depth + 1) for item in value]
+            if isinstance(value, dict):
+                return resolve(value["next"](), depth + 1)
+            return value
+    """
+    shop.write({"chain.py": chain})
+    assert shop.generate("chain.py").branch_coverage == 1.0

@@ -20,11 +20,13 @@ from .hints import NO_HINT
 from .introspection import subclasses
 from .nodes import Node, construct, import_name, named, try_describe, type_name
 from .usage import Reader
-from .uses import View
+from .uses import Use, View
 
 Shape = dict[str, Any]
 
 DEEPEST = 4
+# A value that flows through much of a package has more shapes than could be listed. Past this many, they stay shallow.
+MOST_PARTS = 400
 COLLABORATOR = re.compile(
     r"(repo|repository|client|session|gateway|service|store|storage|conn|connection|cursor|database|db|dao|mailer|api"
     r"|notifier|publisher|sender|bus|broker|provider|clock|backend|transport|socket|sock|engine|http|uow|logger)$",
@@ -72,6 +74,8 @@ class Shaper:
         self.errors: list[type] = []  # that the code catches, and so that mocks should raise
         self._reader = reader
         self._module = module
+        self._stubbing: list[frozenset[Use]] = []  # the uses of each stub in the making, the outermost first
+        self._nesting = self._parts = 0
         modules = [m for name, m in sorted(sys.modules.items()) if name.partition(".")[0] == reader.package]
         found = (c for m in [module, *modules] for c in list(vars(m).values()) if type(c) is not types.FunctionType)
         self._classes = list(dict.fromkeys(c for c in found if issubclass(type(c), type) and reader.is_ours(c)))
@@ -95,10 +99,16 @@ class Shaper:
         return either(options) | {"guessed": True}
 
     def of(self, hint: Any, home: str, view: View, name: str = "", depth: int = 0) -> Shape:
+        self._parts = self._parts + 1 if self._nesting else 0
+        if self._parts > MOST_PARTS and self._nesting > 2:
+            return shape("any", guessed=True)
+        self._nesting += 1
         try:
             made = self._declared(hints.evaluate(hint, home), home, view, name, depth)
         except Exception:  # looking into a class runs its metaclass's code; the search can do without the hint
             return shape("any", guessed=True)
+        finally:
+            self._nesting -= 1
         if made["kind"] in ("str", "int", "float", "any") and (choices := _choices(view, made["kind"])):
             return made | {"choices": choices}
         return made
@@ -342,6 +352,19 @@ class Shaper:
             fields[f"{path}side_effect"] = choice(*errors) | {"chance": 0.12}
 
     def _stub(
+        self, fields: dict[str, Shape], path: str, view: View, hint: Any, home: str, depth: int, *, merge: bool
+    ) -> None:
+        """Uses can form a loop, as in `node = node.parent()`. The stubs end where it closes."""
+        uses = frozenset(view.uses)
+        if uses and uses in self._stubbing:
+            return
+        self._stubbing.append(uses)
+        try:
+            self._add_stub(fields, path, view, hint, home, depth, merge=merge)
+        finally:
+            self._stubbing.pop()
+
+    def _add_stub(
         self, fields: dict[str, Shape], path: str, view: View, hint: Any, home: str, depth: int, *, merge: bool
     ) -> None:
         label = next((word for word in reversed(path.split(".")) if word != "return_value"), "")
