@@ -31,8 +31,9 @@ class Provider:
 PROVIDERS = {
     "anthropic": Provider("ANTHROPIC_API_KEY", "https://api.anthropic.com/v1/", "claude-haiku-4-5"),
     "openrouter": Provider("OPENROUTER_API_KEY", "https://openrouter.ai/api/v1/", "anthropic/claude-haiku-4.5"),
+    # Flash itself thinks at length by default, which counts against `max_tokens` and would cut the answer off.
     "gemini": Provider(
-        "GOOGLE_GEMINI_API_KEY", "https://generativelanguage.googleapis.com/v1beta/openai/", "gemini-flash-latest"
+        "GOOGLE_GEMINI_API_KEY", "https://generativelanguage.googleapis.com/v1beta/openai/", "gemini-flash-lite-latest"
     ),
 }
 
