@@ -52,11 +52,12 @@ class App:
 
     @_Part
     def database(self) -> "Database":
+        from aqe.storage.backups import back_up_before_migration
         from aqe.storage.database import Database
 
         url = self.settings.database_url
         location = url.get_secret_value() if url else self.settings.db_path
-        database = Database(location, backup_folder=self.settings.user_data / "backups")
+        database = Database(location, self.settings.user_data / "backups", back_up_before_migration)
         self._closing.callback(database.close)
         return database
 

@@ -22,13 +22,15 @@ def fill(client, seed=0, start=0):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     memories = [NewMemory(f"note {n}", id=str(n), domain=f"d{n % 2}/{n % 100}") for n in range(start, start + COUNT)]
     with client.app.database.write() as connection:
-        remember.write(connection, client.app.indexes, memories, list(vectors))
+        remember.write(connection, client.app.indexes, list(map(remember.Prepared.of, memories, vectors)))
     return vectors
 
 
 def nearest(client, vector, k=5, scope=None):
     with client.app.database.read() as connection:
-        return [int(match.id) for match in client.app.indexes[pattern_embeddings].nearest(connection, vector, k, scope)]
+        index = client.app.indexes[pattern_embeddings]
+        index.search.prepare(connection)
+        return [int(match.id) for match in index.nearest(connection, vector, k, scope)]
 
 
 def finish_building(client):

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -39,7 +40,8 @@ class Embedder:
         self._settled = threading.Event()
         self._starting = threading.Lock()
         self._building = threading.Lock()
-        self._cached = functools.lru_cache(cache_size)(lambda text: self.embed([text])[0])
+        pool = ThreadPoolExecutor(thread_name_prefix="aqe-embed")
+        self._started = functools.lru_cache(cache_size)(lambda text: pool.submit(lambda: self.embed([text])[0]))
 
     @property
     def problem(self) -> str | None:
@@ -75,9 +77,17 @@ class Embedder:
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors
 
+    def start(self, text: str, wait: float | None = LOAD_WAIT_SECONDS) -> Future[Vectors] | None:
+        """Embed one text on another thread, or give None without the model.
+
+        Recent texts are cached: do not change the array.
+        """
+        return self._started(text) if self.ready(wait) else None
+
     def try_embed(self, text: str, wait: float | None = LOAD_WAIT_SECONDS) -> Vectors | None:
-        """The vector of one text, or None without the model. Recent texts are cached: do not change the array."""
-        return self._cached(text) if self.ready(wait) else None
+        """Like `start`, but it waits for the vector."""
+        embedding = self.start(text, wait)
+        return None if embedding is None else embedding.result()
 
     def _load(self) -> None:
         try:

@@ -21,6 +21,7 @@ _TOKENIZER = "tokenizer.json"
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 # No word piece is longer than this on average, so text beyond it would be tokenised only to be cut off.
 _MAX_CHARACTERS = MAX_TOKENS * 16
+_LONGEST_WHOLE = 50
 
 
 def locate(model: str) -> Callable[[], Encode]:
@@ -70,21 +71,29 @@ class OnnxModel:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
         self._inputs = {entry.name for entry in self._session.get_inputs()}
-        self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "aqe-embed")
+        self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "aqe-model")
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        # Texts run one at a time, across the cores. A quantised model scales its activations over the whole batch,
+        # Pieces run one at a time, across the cores. A quantised model scales its activations over the whole batch,
         # so batching would make a text's vector depend on its neighbours; padding makes it slower, too.
-        if len(texts) == 1:
-            return self._encode_one(texts[0])[np.newaxis]
-        return np.stack(list(self._pool.map(self._encode_one, texts)))
+        running = [[self._pool.submit(self._sum_of, piece) for piece in self._pieces(text)] for text in texts]
+        sums: Vectors = np.stack([np.sum([piece.result() for piece in pieces], axis=0) for pieces in running])
+        sums /= np.linalg.norm(sums, axis=1, keepdims=True)
+        return sums
 
-    def _encode_one(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids], np.int64)
+    def _pieces(self, text: str) -> list[list[int]]:
+        """A long text is read in two halves, which takes two cores half the time and finds it as well."""
+        ids = self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids
+        if len(ids) <= _LONGEST_WHOLE:
+            return [ids]
+        middle = (len(ids) + 1) // 2
+        return [[*ids[:middle], ids[-1]], [ids[0], *ids[middle:]]]  # Each gets the marks of start and end.
+
+    def _sum_of(self, piece: list[int]) -> Vectors:
+        ids = np.array([piece], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        mean: Vectors = tokens[0].mean(axis=0)
-        return mean / np.linalg.norm(mean)
+        total: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].sum(axis=0)
+        return total
 
 
 def _sentence_transformer(model: str) -> Encode:

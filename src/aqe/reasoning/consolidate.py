@@ -66,6 +66,7 @@ def consolidate(
     while tally.processed < min(total, at_most or total):
         with database.read() as connection:
             batch = merging.embedded_after(connection, position, indexes.embedder.name, _BATCH)
+            index.search.prepare(connection)
             neighbours = {key: index.nearest(connection, vector, NEIGHBOURS) for _, key, vector in batch}
             near = {key: {match.id: match.similarity for match in matches} for key, matches in neighbours.items()}
             pairs = _related_pairs(connection, near, settings.similarity_threshold)

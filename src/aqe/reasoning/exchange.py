@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from aqe.errors import InputError
 from aqe.models import parse
 from aqe.models.memory import MAX_MEMORY, PatternRow, StoreRequest
-from aqe.reasoning.remember import Stored, store_many
+from aqe.reasoning.remember import Stored, store_batches
 from aqe.storage import memories
 from aqe.storage.database import Database
 from aqe.storage.memories import Memory, NewMemory
@@ -86,8 +86,7 @@ def _from_line(line: str, origin: str) -> Row:
 def store_all(indexes: Indexes, rows: Iterable[NewMemory]) -> Iterator[Stored]:
     """Store rows in short transactions, so that other writers get their turn and an interrupted run can resume."""
     remaining = iter(rows)
-    while batch := list(itertools.islice(remaining, _BATCH)):
-        yield from store_many(indexes, batch)
+    return store_batches(indexes, iter(lambda: list(itertools.islice(remaining, _BATCH)), []))
 
 
 def mark_superseded(database: Database, successors: Mapping[str, str]) -> None:

@@ -14,8 +14,8 @@ from sqlalchemy.engine import Connection
 from aqe.errors import InputError
 from aqe.learning import transfer
 from aqe.learning.table import MAX_EVIDENCE
+from aqe.reasoning.exchange import store_all
 from aqe.reasoning.legacy_memories import READERS, UnusableError
-from aqe.reasoning.remember import store_many
 from aqe.runner.control import Control
 from aqe.storage import episodes, learning, legacy, lessons, memories
 from aqe.storage.legacy import Row, Source
@@ -101,7 +101,7 @@ class LegacyImport:
                     agent = new.agent_id and self._agent(new.agent_id)
                     batch[digest] = dataclasses.replace(new, id=_memory_id(table, row), agent_id=agent, origin=origin)
             if batch:
-                store_many(self.indexes, list(batch.values()))
+                list(store_all(self.indexes, batch.values()))
                 with self.indexes.database.write() as connection:
                     legacy.mark_imported(
                         connection, list(batch.keys() - legacy.already_imported(connection, list(batch)))

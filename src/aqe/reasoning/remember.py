@@ -1,6 +1,8 @@
 """Writing memories: once each, indexed, and set against what they contradict."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sqlalchemy.engine import Connection
@@ -30,60 +32,87 @@ class Stored:
     supersedes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """A cleaned memory, with what takes too long to make under the write lock."""
+
+    new: NewMemory
+    document: str
+    vector: Vectors | None = None
+
+    @classmethod
+    def of(cls, cleaned: NewMemory, vector: Vectors | None = None) -> "Prepared":
+        return cls(cleaned, fulltext.document_of(cleaned.text), vector)
+
+
 def store(indexes: Indexes, new: NewMemory, wait: float = LOAD_WAIT_SECONDS) -> Stored:
     """Store one memory. Without the model it is still kept, and is embedded later."""
-    new = new.cleaned()
-    index = indexes[pattern_embeddings]
-    vector = index.embed(new.text, wait)
-    with indexes.database.read() as connection:
-        near = [] if vector is None else index.nearest(connection, vector, NEIGHBOURS)
+    new, index = new.cleaned(), indexes[pattern_embeddings]
+    embedding = indexes.embedder.start(new.text, wait)
+    document, vector, near = fulltext.document_of(new.text), None, []
+    if embedding is not None:
+        with indexes.database.read() as connection:
+            index.search.prepare(connection)
+            vector = embedding.result()
+            near = index.nearest(connection, vector, NEIGHBOURS, min_similarity=RELATED_COSINE)
     with indexes.database.write() as connection:
         if recalled := _only_recalled_notes(connection, new.pattern) or _retyped(connection, new, near):
             return Stored(recalled, created=False)
-        (stored,) = write(connection, indexes, [new], [vector])
-        return _settle(connection, stored, new, [match for match in near if match.similarity >= RELATED_COSINE])
+        (stored,) = write(connection, indexes, [Prepared(new, document, vector)])
+        return _settle(connection, stored, new, near)
 
 
-def store_many(indexes: Indexes, batch: Sequence[NewMemory]) -> list[Stored]:
-    """Store a batch in one transaction, at the model's speed. Consolidation compares them with the rest later."""
+def store_batches(indexes: Indexes, batches: Iterable[Sequence[NewMemory]]) -> Iterator[Stored]:
+    """Store each batch in one transaction, while the next is embedded. Consolidation compares them with the rest."""
+
+    def commit(prepared: Future[list[Prepared]]) -> list[Stored]:
+        batch = prepared.result()
+        with indexes.database.write() as connection:
+            return write(connection, indexes, batch, refresh=False)
+
+    # With two batches under way, the model has work while the other one is stemmed or written.
+    with ThreadPoolExecutor(2, "aqe-prepare") as pool:
+        waiting: deque[Future[list[Prepared]]] = deque()
+        for batch in batches:
+            waiting.append(pool.submit(_prepare, indexes, batch))
+            if len(waiting) > 2:
+                yield from commit(waiting.popleft())
+        for prepared in waiting:
+            yield from commit(prepared)
+
+
+def _prepare(indexes: Indexes, batch: Sequence[NewMemory]) -> list[Prepared]:
     batch = [new.cleaned() for new in batch]
     with indexes.database.read() as connection:
         needed = [place for place, old in enumerate(_existing(connection, batch)) if not _is_kept(old, batch[place])]
     vectors: dict[int, Vectors] = {}
     if needed and indexes.embedder.ready():
         vectors = dict(zip(needed, indexes.embedder.embed([batch[place].text for place in needed]), strict=True))
-    with indexes.database.write() as connection:
-        return write(connection, indexes, batch, [vectors.get(place) for place in range(len(batch))], refresh=False)
+    return [Prepared.of(new, vectors.get(place)) for place, new in enumerate(batch)]
 
 
-def write(
-    connection: Connection,
-    indexes: Indexes,
-    batch: Sequence[NewMemory],
-    vectors: Sequence[Vectors | None],
-    *,
-    refresh: bool = True,
-) -> list[Stored]:
-    """Write cleaned memories with their terms and vectors. With `refresh`, a repeat makes its memory recent again."""
+def write(connection: Connection, indexes: Indexes, batch: Sequence[Prepared], *, refresh: bool = True) -> list[Stored]:
+    """Write memories with their terms and vectors. With `refresh`, a repeat makes its memory recent again."""
     now = now_ms()
-    named = memories.resolve(connection, [new.id for new in batch if new.id])
-    results, texts, embedded = [], {}, {}
-    for new, vector in zip(batch, vectors, strict=True):
+    named = memories.resolve(connection, [each.new.id for each in batch if each.new.id])
+    results, documents, embedded = [], {}, {}
+    for each in batch:
+        new = each.new
         old = named.get(new.id) if new.id else memories.find_repeat(connection, new, now)
         if old is not None and _is_kept(old, new):
             if refresh:
                 _refresh(connection, old, new, now)
             results.append(Stored(old.id, created=False))
             continue
-        if new.id and (old is not None or new.id in texts):
+        if new.id and (old is not None or new.id in documents):
             memories.delete(connection, [new.id])
             named.pop(new.id, None)
         key = memories.insert(connection, new, now)
         if fault := fault_of(new.metadata):
             lessons.file_under(connection, key, fault.kind)
-        texts[key], embedded[key] = new.text, vector
+        documents[key], embedded[key] = each.document, each.vector
         results.append(Stored(key, created=True))
-    fulltext.add(connection, texts)
+    fulltext.add(connection, documents)
     indexes[pattern_embeddings].put(connection, embedded)
     return results
 

@@ -55,24 +55,26 @@ class Retriever:
     ) -> Recall:
         """`wait` is how long to wait for the model before answering from full text alone."""
         database, embedder = self._indexes.database, self._indexes.embedder
-        if not database.exists():
+        if not database.exists() or (embedder.problem and self._is_empty()):
             return Recall([])
         query = redact(query[:_QUERY_LENGTH])
-        with database.read() as connection:
-            if not fulltext.totals(connection)[0]:
-                return Recall([])
         index = self._indexes[pattern_embeddings]
-        vector = index.embed(query, wait)
-        if vector is not None and wait:
+        embedding = embedder.start(query, wait) if wait or not index.search.is_loading else None
+        if embedding is not None and wait:
             index.catch_up()
         with database.read() as connection:
             words = fulltext.weigh(connection, query)
-            candidates = self._search.gather(connection, words, vector, _LEAST_WIDTH + 2 * k, wanted)
+            candidates = self._search.gather(connection, words, embedding, _LEAST_WIDTH + 2 * k, wanted)
             ranked = rank(query, words, candidates, k, floor, self._settings, now_ms())
             found = memories.get(connection, [each.id for each in ranked])
             recalled = [recalled_from(found[each.id], each) for each in ranked if each.id in found]
             recalled = _successors_first(connection, recalled, wanted.min_confidence)[:k]
-        return Recall(recalled, f"Answered from full text alone. {embedder.problem}" if vector is None else None)
+        problem = embedder.problem or "The vectors were still loading."
+        return Recall(recalled, f"Answered from full text alone. {problem}" if embedding is None else None)
+
+    def _is_empty(self) -> bool:
+        with self._indexes.database.read() as connection:
+            return not fulltext.totals(connection)[0]
 
 
 def recalled_from(memory: Memory, ranked: Ranked) -> Recalled:

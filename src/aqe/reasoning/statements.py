@@ -29,6 +29,7 @@ _UNDOING = re.compile(r"\b(?:any ?more|now|instead)\b")
 _REASON = re.compile(r"[;:,.] |\b(?:because|since)\b| - ")
 _OPPOSITES = ({"enabl", "disabl"}, {"true", "fals"}, {"on", "off"}, {"allow", "forbid"}, {"includ", "exclud"})
 _LONGEST_VALUE = 3
+_LONG_TEXT = 20
 
 
 def relate(first: Memory, second: Memory) -> Relation:
@@ -48,12 +49,22 @@ def relate(first: Memory, second: Memory) -> Relation:
 
 
 def compare(first: str, second: str) -> Relation:
-    one, other = _tokens(first), _tokens(second)
-    if one and _same_words(one, other):
-        return "same"
-    if _is_negation(first, second) or _is_negation(second, first) or _changes_value(one, other):
-        return "contradicts"
-    return None
+    # Either may go on to give its reason.
+    claims = [_REASON.split(text, maxsplit=1)[0] for text in (first, second)]
+    if _may_relate(first, second):
+        one, other = _tokens(first), _tokens(second)
+        if one and _same_words(one, other):
+            return "same"
+        if _negates(first, second) or _changes_value(one, other):
+            return "contradicts"
+    return "contradicts" if _may_relate(*claims) and _negates(*claims) else None
+
+
+def _may_relate(first: str, second: str) -> bool:
+    """A quick look: long texts that share under half of their words are too unlike for a close reading."""
+    one, other = set(first.lower().split()), set(second.lower().split())
+    most = max(len(one), len(other))
+    return most < _LONG_TEXT or 2 * len(one & other) >= most
 
 
 def _tokens(text: str) -> list[str]:
@@ -78,19 +89,17 @@ def _same_words(one: list[str], other: list[str]) -> bool:
     return not moved or (moved.total() == 1 and not _NEGATIONS.intersection(one))
 
 
-def _is_negation(denial: str, claim: str) -> bool:
-    """Whether `denial` is `claim` with a negation. Either may go on to give its reason."""
-    for one, other in ((denial, claim), (_REASON.split(denial)[0], _REASON.split(claim)[0])):
-        denied, claimed = (_tokens(_UNDOING.sub("", text)) for text in (one, other))
-        if sum(token in _NEGATIONS for token in denied) != sum(token in _NEGATIONS for token in claimed) + 1:
-            continue
-        denied, claimed = (
-            [token for token in tokens if token not in _NEGATIONS and token not in ("use", "can", "will")]
-            for tokens in (denied, claimed)
-        )
-        if denied and _same_words(denied, claimed):
-            return True
-    return False
+def _negates(first: str, second: str) -> bool:
+    """Whether one is the other with a negation."""
+    both = [_tokens(_UNDOING.sub("", text)) for text in (first, second)]
+    counts = [sum(token in _NEGATIONS for token in tokens) for tokens in both]
+    if abs(counts[0] - counts[1]) != 1:
+        return False
+    one, other = (
+        [token for token in tokens if token not in _NEGATIONS and token not in ("use", "can", "will")]
+        for tokens in both
+    )
+    return bool(one) and _same_words(one, other)
 
 
 def _changes_value(one: list[str], other: list[str]) -> bool:

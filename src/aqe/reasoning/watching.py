@@ -120,7 +120,7 @@ class Watcher:
         metadata = {**(lesson.metadata or {}), "gist": _gist(cure.fix)}
         lesson = dataclasses.replace(lesson, metadata=metadata, framework=runner, origin=f"hook:{session}")
         # It is embedded before the next search by meaning: nothing may be embedded under the write lock.
-        remember.write(connection, self._indexes, [lesson.cleaned()], [None])
+        remember.write(connection, self._indexes, [remember.Prepared.of(lesson.cleaned())])
 
 
 def _bears_on(note: Recalled, fault: Fault) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -40,6 +41,7 @@ No call needs agent_spawn first."""
 PROGRESS_SECONDS = 0.1
 LONG_CALLS = 8
 WARM_UP_DELAY_SECONDS = 0.5
+SWITCH_SECONDS = 0.0001
 
 
 def as_tool(operation: Operation[Any, Any]) -> types.Tool:
@@ -150,6 +152,8 @@ async def _no_prompts(context: object, params: object) -> types.ListPromptsResul
 
 def warm_up_soon(app: App) -> threading.Timer:
     """Load the store and the model once the handshake has had the processor to itself."""
+    # A query gives up the interpreter at every row, and by default waits 5 ms for it behind a thread that is loading.
+    sys.setswitchinterval(SWITCH_SECONDS)
     timer = threading.Timer(WARM_UP_DELAY_SECONDS, lambda: app.bank.warm_up())
     timer.daemon = True
     timer.start()

@@ -69,6 +69,11 @@ def back_up(database: Database, reason: str) -> Path:
     return target
 
 
+def back_up_before_migration(database: Database) -> None:
+    if database.path is not None:
+        back_up(database, "before-migration")
+
+
 def back_up_if_due(database: Database, interval_hours: float) -> Path | None:
     """On schedule, for SQLite. A team's PostgreSQL is not copied to every laptop that uses it."""
     if database.path is None or database.backup_folder is None or not interval_hours or not database.exists():

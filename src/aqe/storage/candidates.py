@@ -2,13 +2,17 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from aqe.embedding.models import Vectors
 from aqe.storage import memories
+from aqe.storage.direct import Statement, among, fetch
 from aqe.storage.fulltext import FullText, TermMatch, TermQuery
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import (
@@ -59,26 +63,52 @@ def _scope(domain: str | None, agent: str | None) -> Condition | None:
     return sa.and_(*conditions) if conditions else None
 
 
-@functools.lru_cache(64)
-def _rows(scope: Condition | None) -> sa.Executable:
-    chosen = sa.union(
-        sa.select(pattern_embeddings.c.id).where(pattern_embeddings.c.seq.in_(sa.bindparam("near", expanding=True))),
-        sa.select(pattern_terms.c.id).where(pattern_terms.c.seq.in_(sa.bindparam("worded", expanding=True))),
-        sa.select(patterns.c.id).where(patterns.c.id.in_(sa.bindparam("rated", expanding=True))),
-    )
+class _Row(NamedTuple):
+    label: int
+    id: str
+    confidence: float
+    updated_at: int
+    words: TermMatch
+
+
+@functools.lru_cache(128)
+def _rows(key: sa.Column[Any], scope: Condition | None) -> Statement:
+    passes = _passes_now(sa.bindparam("least"), sa.bindparam("now"))
     return (
         sa.select(
+            pattern_embeddings.c.seq,
             patterns.c.id,
             patterns.c.confidence,
             patterns.c.updated_at,
-            patterns.c.expires_at,
             pattern_terms.c.terms,
-            pattern_embeddings.c.seq,
-            (sa.true() if scope is None else scope).label("in_scope"),
+            (passes if scope is None else sa.and_(scope, passes)).label("passes"),
         )
         .select_from(patterns.join(pattern_terms).join(pattern_embeddings))
-        .where(patterns.c.id.in_(chosen))
+        .where(among(key, "keys"))
     )
+
+
+def _passes_now(min_confidence: float | sa.BindParameter[Any], now: int | sa.BindParameter[Any]) -> Condition:
+    return sa.and_(patterns.c.confidence >= min_confidence, memories.is_live(now))
+
+
+class _Found:
+    """The rows that one query has read so far, by the label of their vector. One that fails the filter is None."""
+
+    def __init__(self, connection: Connection, words: TermQuery, wanted: Filter) -> None:
+        self._connection, self._words = connection, words
+        self._limits = {"least": wanted.min_confidence, "now": now_ms()}
+        self.scope = _scope(memories.clean_domain(wanted.domain), wanted.agent)
+        self.rows: dict[int, _Row | None] = {}
+
+    def read(self, key: sa.Column[Any], keys: Sequence[int | str]) -> None:
+        if keys:
+            rows = fetch(self._connection, _rows(key, self.scope), keys=keys, **self._limits)
+            for label, id, confidence, updated_at, terms, passes in rows:
+                self.rows[label] = _Row(label, id, confidence, updated_at, self._words.match(terms)) if passes else None
+
+    def passing(self) -> list[_Row]:
+        return [row for row in self.rows.values() if row]
 
 
 class CandidateSearch:
@@ -88,45 +118,54 @@ class CandidateSearch:
         self._full_text = FullText()
 
     def gather(
-        self, connection: Connection, words: TermQuery, vector: Vectors | None, width: int, wanted: Filter
+        self, connection: Connection, words: TermQuery, embedding: Future[Vectors] | None, width: int, wanted: Filter
     ) -> list[Candidate]:
-        """Up to `width` live patterns from each index, all of which pass the filter."""
-        now = now_ms()
-        scope = searched = _scope(memories.clean_domain(wanted.domain), wanted.agent)
-        ratings = {} if vector is None else self._ratings(connection, vector)
-        discarded: set[int] = set()
-        while True:
-            near = [] if vector is None else self._vectors.nearest(connection, vector, width, searched)
-            worded = self._full_text.candidates(connection, words, width, searched)
-            labels = {"near": [label for label, _ in near], "worded": worded, "rated": list(ratings)}
-            rows = connection.execute(_rows(scope), labels).all()
-            if deleted := {label for label, _ in near} - {row.seq for row in rows} - discarded:
-                discarded |= deleted
-                self._vectors.discard(list(deleted))
-                continue
-            passing = [
-                row
-                for row in rows
-                if row.in_scope and row.confidence >= wanted.min_confidence and (row.expires_at or now + 1) > now
-            ]
-            if searched is not scope or 2 * len(passing) >= len(rows) or max(len(near), len(worded)) < width:
-                break
+        """Up to `width` live patterns from each index, all of which pass the filter.
+
+        Whatever can do without the query's vector comes first, while the model is still at work.
+        """
+        found = _Found(connection, words, wanted)
+        worded = self._full_text.candidates(connection, words, width, found.scope)
+        found.read(pattern_terms.c.seq, worded)
+        vector, ratings = None, {}
+        if embedding is not None:
+            self._vectors.prepare(connection)
+            self._rated_queries.search.prepare(connection)
+            vector = embedding.result()
+            self._read_nearest(connection, found, vector, width, found.scope)
+            ratings = self._ratings(connection, vector)
+            found.read(patterns.c.id, list(ratings))
+        if len(found.rows) >= width and 2 * len(found.passing()) < len(found.rows):
             # Confidence and expiry change, so no index caches them. They rarely rule out much; here they have.
-            changing = sa.and_(patterns.c.confidence >= wanted.min_confidence, memories.is_live(now))
-            searched = changing if scope is None else sa.and_(scope, changing)
-        vectors = {} if vector is None else self._vectors.vectors(connection, [row.seq for row in passing])
+            changing = _passes_now(wanted.min_confidence, now_ms())
+            scope = changing if found.scope is None else sa.and_(found.scope, changing)
+            found.read(pattern_terms.c.seq, self._full_text.candidates(connection, words, width, scope))
+            if vector is not None:
+                self._read_nearest(connection, found, vector, width, scope)
+        passing = list({row.id: row for row in found.passing()}.values())  # A row may be embedded again meanwhile.
+        vectors = {} if vector is None else self._vectors.vectors(connection, [row.label for row in passing])
         candidates = []
-        for key, confidence, updated_at, _, terms, label, _ in passing:
+        for label, key, confidence, updated_at, match in passing:
             own = vectors.get(label)
-            cosine = None if own is None or vector is None else min(1.0, float(own @ vector))
-            candidates.append(
-                Candidate(key, confidence, updated_at, words.match(terms), own, cosine, ratings.get(key, []))
-            )
+            cosine = None if own is None or vector is None else min(1.0, float(own.dot(vector)))
+            candidates.append(Candidate(key, confidence, updated_at, match, own, cosine, ratings.get(key, [])))
         return candidates
 
+    def _read_nearest(
+        self, connection: Connection, found: _Found, vector: Vectors, width: int, scope: Condition | None
+    ) -> None:
+        discarded: set[int] = set()
+        while True:
+            near = {label for label, _ in self._vectors.nearest(connection, vector, width, scope)}
+            found.read(pattern_embeddings.c.seq, list(near - found.rows.keys()))
+            if not (deleted := near - found.rows.keys() - discarded):
+                return
+            discarded |= deleted
+            self._vectors.discard(list(deleted))
+
     def _ratings(self, connection: Connection, vector: Vectors) -> dict[str, list[Rating]]:
-        matches = self._rated_queries.nearest(connection, vector, _RATED_QUERIES)
-        cosines = {match.id: match.similarity for match in matches if match.similarity >= _RATED_COSINE}
+        matches = self._rated_queries.nearest(connection, vector, _RATED_QUERIES, min_similarity=_RATED_COSINE)
+        cosines = {match.id: match.similarity for match in matches}
         ratings = defaultdict(list)
         if cosines:
             for row in connection.execute(sa.select(pattern_feedback).where(pattern_feedback.c.id.in_(cosines))):

@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import Connection, Engine
 
 from aqe.errors import StoreError
+from aqe.storage.direct import change, fetch
 from aqe.storage.engines import WAIT_SECONDS, PostgresServer, SqliteFile
 from aqe.storage.schema import REVISION, VERSION_TABLE, complete_metadata
 from aqe.storage.schema.columns import now_ms
@@ -19,8 +20,12 @@ from aqe.storage.schema.store import store_state
 
 T = TypeVar("T")
 
-_READ_REVISION = f"SELECT version_num FROM {VERSION_TABLE}"
+_READ_REVISION = sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
 _READ_STATE = sa.select(store_state.c.value).where(store_state.c.name == sa.bindparam("name"))
+_WRITE_STATE = sa.text(
+    "INSERT INTO store_state (name, value) VALUES (:name, :value)"
+    " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+).bindparams(sa.bindparam("value", type_=store_state.c.value.type))
 
 
 class Database:
@@ -29,11 +34,17 @@ class Database:
     Any number of threads and processes may share it. Every failure of the engine becomes a `StoreError`.
     """
 
-    def __init__(self, location: Path | str, backup_folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        location: Path | str,
+        backup_folder: Path | None = None,
+        before_migration: Callable[["Database"], None] | None = None,
+    ) -> None:
         self._backend = SqliteFile(location) if isinstance(location, Path) else PostgresServer(location)
         self.path = location if isinstance(location, Path) else None
         self.name = self._backend.name
         self.backup_folder = backup_folder
+        self._before_migration = before_migration
         self.has_written = False
         self._engine: Engine | None = None
         self._opening = threading.Lock()
@@ -67,7 +78,7 @@ class Database:
             try:
                 with engine.connect() as connection, self._backend.locked(connection, wait):
                     # A newer release may have migrated the store since this process opened it.
-                    if (revision := connection.exec_driver_sql(_READ_REVISION).scalar()) != REVISION:
+                    if (revision := fetch(connection, _READ_REVISION)[0][0]) != REVISION:
                         raise self._too_new(revision)
                     yield connection
                 self.has_written = True
@@ -96,15 +107,15 @@ class Database:
 
     def _bring_up_to_date(self, engine: Engine) -> None:
         with engine.connect() as connection:
-            revision = connection.exec_driver_sql(_READ_REVISION).scalar_one()
+            revision = connection.scalar(_READ_REVISION)
             if revision == REVISION:
                 return
-            from aqe.storage import backups, migrations
+            from aqe.storage import migrations
 
             if not migrations.knows(revision):
                 raise self._too_new(revision)
-            if self.path is not None and self.backup_folder is not None:
-                backups.back_up(self, "before-migration")
+            if self._before_migration is not None:
+                self._before_migration(self)
             migrations.upgrade(connection, self._backend.locked(connection, WAIT_SECONDS))
 
     def _too_new(self, revision: str | None) -> StoreError:
@@ -140,12 +151,12 @@ def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
 
 
 def read_state(connection: Connection, name: str) -> Any:
-    return connection.scalar(_READ_STATE, {"name": name})
+    rows = fetch(connection, _READ_STATE, name=name)
+    return rows[0][0] if rows else None
 
 
 def write_state(connection: Connection, name: str, value: Any) -> None:
-    statement = upsert(connection, store_state).values(name=name, value=value)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+    change(connection, _WRITE_STATE, {"name": name, "value": value})
 
 
 def renew_identity(connection: Connection) -> None:

@@ -4,7 +4,7 @@ import json
 import math
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from aqe.embedding.embedder import opening_of
-from aqe.storage.database import batches, read_state, upsert, write_state
+from aqe.storage.database import batches, read_state, write_state
+from aqe.storage.direct import among, change, fetch
 from aqe.storage.redaction import redact
 from aqe.storage.schema.memory import pattern_terms, patterns, term_counts
 from aqe.storage.scopes import Condition, Scopes, labels_from
@@ -25,10 +26,24 @@ _MOST_SEARCHED_TERMS = 32
 # Common words are what makes full text slow, so candidates come from the rarest terms, up to this many matches.
 _MOST_MATCHES = {"sqlite": 8000, "postgresql": 3000}
 
-_COUNTS = sa.select(term_counts).where(term_counts.c.term.in_(sa.bindparam("terms", expanding=True)))
+_COUNTS = sa.select(term_counts).where(among(term_counts.c.term, "terms"))
+_INSERT = pattern_terms.insert().inline()
+# The terms come from a column that has redacted them. (SQLite needs the WHERE to tell this ON from a join's.)
+_CHANGE_COUNTS = {
+    engine: sa.text(
+        f"INSERT INTO term_counts SELECT key, CAST(value AS integer) FROM {entries} WHERE true"
+        " ON CONFLICT (term) DO UPDATE SET patterns = term_counts.patterns + excluded.patterns"
+    )
+    for engine, entries in (("sqlite", "json_each(:changes)"), ("postgresql", "json_each_text(CAST(:changes AS json))"))
+}
 _SQLITE_MATCHES = (
-    "SELECT (SELECT group_concat(rowid) FROM pattern_fts WHERE pattern_fts MATCH '\"' || value || '\"')"
-    " FROM json_each(?) ORDER BY key"
+    sa.select(
+        sa.literal_column(
+            """(SELECT group_concat(rowid) FROM pattern_fts WHERE pattern_fts MATCH '"' || value || '"')"""
+        )
+    )
+    .select_from(sa.text("json_each(:terms)"))
+    .order_by(sa.column("key"))
 )
 
 
@@ -37,12 +52,17 @@ def weighted_terms(text: str) -> list[str]:
     return terms_of(text) + terms_of(opening_of(text)) * _OPENING_REPEATS
 
 
-def add(connection: Connection, texts: Mapping[str, str]) -> None:
-    """Index the texts of new patterns, by id."""
-    if texts:
-        rows = [{"id": key, "terms": _as_stored(text)} for key, text in texts.items()]
-        connection.execute(pattern_terms.insert(), rows)
-        _count(connection, [row["terms"] for row in rows], +1)
+def document_of(text: str) -> str:
+    """A text as the index keeps it."""
+    # The column would redact the joined terms in any case, and the counts must agree with what it keeps.
+    return redact(" ".join(weighted_terms(text)))
+
+
+def add(connection: Connection, documents: Mapping[str, str]) -> None:
+    """Index the documents of new patterns, by id."""
+    if documents:
+        change(connection, _INSERT, *({"id": key, "terms": terms} for key, terms in documents.items()))
+        _count(connection, list(documents.values()), +1)
 
 
 def remove(connection: Connection, ids: Sequence[str]) -> None:
@@ -52,29 +72,18 @@ def remove(connection: Connection, ids: Sequence[str]) -> None:
             _count(connection, removed, -1)
 
 
-def outdated(connection: Connection, texts: Mapping[str, str]) -> list[str]:
-    """The ids whose indexed terms are missing, or are not those of their text."""
-    rows = connection.execute(sa.select(pattern_terms).where(pattern_terms.c.id.in_(texts)))
+def outdated(connection: Connection, documents: Mapping[str, str]) -> list[str]:
+    """The ids whose indexed terms are missing, or are not these."""
+    rows = connection.execute(sa.select(pattern_terms).where(pattern_terms.c.id.in_(documents)))
     indexed = {row.id: row.terms for row in rows}
-    return [key for key, text in texts.items() if indexed.get(key) != _as_stored(text)]
-
-
-def _as_stored(text: str) -> str:
-    # The column would redact the joined terms in any case, and the counts must agree with what it keeps.
-    return redact(" ".join(weighted_terms(text)))
+    return [key for key, terms in documents.items() if indexed.get(key) != terms]
 
 
 def _count(connection: Connection, documents: Sequence[str], sign: int) -> None:
     split = [document.split() for document in documents]
     changes = Counter(term for terms in split for term in set(terms))
-    if changes:
-        insert = upsert(connection, term_counts)
-        connection.execute(
-            insert.on_conflict_do_update(
-                index_elements=["term"], set_={"patterns": term_counts.c.patterns + insert.excluded.patterns}
-            ),
-            [{"term": term, "patterns": sign * change} for term, change in changes.items()],
-        )
+    signed = json.dumps({term: sign * count for term, count in changes.items()})
+    change(connection, _CHANGE_COUNTS[connection.dialect.name], {"changes": signed})
     if sign < 0:
         for batch in batches(list(changes)):
             connection.execute(term_counts.delete().where(term_counts.c.term.in_(batch), term_counts.c.patterns <= 0))
@@ -103,7 +112,7 @@ class TermMatch:
     bm25: float
     coverage: float
     """The share of the query's weight, unknown words included, that the text holds."""
-    terms: frozenset[str]
+    terms: Set[str]
 
 
 @dataclass(frozen=True)
@@ -120,20 +129,20 @@ class TermQuery:
 
     def match(self, stored_terms: str) -> TermMatch:
         terms = stored_terms.split()
-        shared = frozenset(self.counts.keys() & terms)
+        shared = Counter(filter(self.counts.__contains__, terms))
         damping = _K1 * (1 - _B + _B * len(terms) / self.mean_length)
         bm25 = covered = 0.0
-        for term in shared:
-            frequency = terms.count(term)
-            bm25 += self.weights[term] * frequency * (_K1 + 1) / (frequency + damping)
-            covered += self.weights[term]
-        return TermMatch(bm25, covered / self.total_weight if shared else 0.0, shared)
+        for term, frequency in shared.items():
+            weight = self.weights[term]
+            bm25 += weight * frequency / (frequency + damping)
+            covered += weight
+        return TermMatch(bm25 * (_K1 + 1), covered / self.total_weight if shared else 0.0, shared.keys())
 
 
 def weigh(connection: Connection, text: str) -> TermQuery:
     frequencies = dict(list(Counter(weighted_terms(text)).items())[:_MOST_QUERY_TERMS])
     size, length = totals(connection)
-    rows = connection.execute(_COUNTS, {"terms": list(frequencies)})
+    rows = fetch(connection, _COUNTS, terms=frequencies)
     counts = {term: count for term, count in rows if term in frequencies}
     weights = {}
     for term, frequency in frequencies.items():
@@ -170,8 +179,7 @@ class FullText:
     def _sqlite_candidates(
         self, connection: Connection, weights: dict[str, float], k: int, scope: Condition | None
     ) -> list[int]:
-        listed = connection.exec_driver_sql(_SQLITE_MATCHES, (json.dumps(list(weights)),)).scalars()
-        matches = [labels_from(each) for each in listed]
+        matches = [labels_from(each) for (each,) in fetch(connection, _SQLITE_MATCHES, terms=json.dumps(list(weights)))]
         labels, places = np.unique(np.concatenate(matches), return_inverse=True)
         if not len(labels):
             return []
@@ -183,7 +191,7 @@ class FullText:
                 allowed = self._scopes.holds(connection, scope, labels)
             labels, sums = labels[allowed], sums[allowed]
         newest_best_first = np.argsort(sums, kind="stable")[::-1]
-        return [int(label) for label in labels[newest_best_first[:k]]]
+        return list(labels[newest_best_first[:k]].tolist())
 
 
 def _postgres_candidates(

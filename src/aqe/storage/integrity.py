@@ -108,12 +108,14 @@ def rebuild_full_text(database: Database, control: Control) -> int:
     for number, batch in enumerate(batches(ids)):
         with database.write() as connection:
             found = memories.get(connection, batch).values()
-            texts = {each.id: joined([each.title, each.description, each.pattern]) for each in found}
-            stale = fulltext.outdated(connection, texts)
+            documents = {
+                each.id: fulltext.document_of(joined([each.title, each.description, each.pattern])) for each in found
+            }
+            stale = fulltext.outdated(connection, documents)
             fulltext.remove(connection, stale)
-            fulltext.add(connection, {key: texts[key] for key in stale})
+            fulltext.add(connection, {key: documents[key] for key in stale})
             embedded = sa.select(pattern_embeddings.c.id).where(pattern_embeddings.c.id.in_(batch))
-            waiting = {*stale, *(texts.keys() - set(connection.scalars(embedded)))}
+            waiting = {*stale, *(documents.keys() - set(connection.scalars(embedded)))}
             for key in waiting:
                 connection.execute(pattern_embeddings.delete().where(pattern_embeddings.c.id == key))
                 connection.execute(pattern_embeddings.insert(), {"id": key, "model": "", "dims": 0})

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from aqe.storage.database import batches, upsert
+from aqe.storage.direct import among, change, fetch
 from aqe.storage.redaction import redact, redact_json
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import pattern_aliases, pattern_links, patterns
@@ -26,6 +27,7 @@ CREDIT_RATE = 0.22
 """How far an outcome moves confidence. Three bad ones take even a certain memory below the default floor of 0.5."""
 
 _TITLE_LENGTH = 80
+_NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -106,9 +108,10 @@ class Link:
     weight: float
 
 
-_BY_IDS = sa.select(patterns).where(patterns.c.id.in_(sa.bindparam("ids", expanding=True)))
+_BY_IDS = sa.select(patterns).where(among(patterns.c.id, "ids"))
+_INSERT = patterns.insert()
 _BY_FINGERPRINT = sa.select(patterns).where(patterns.c.fingerprint == sa.bindparam("fingerprint"))
-_ALIASES = sa.select(pattern_aliases).where(pattern_aliases.c.alias.in_(sa.bindparam("ids", expanding=True)))
+_ALIASES = sa.select(pattern_aliases).where(among(pattern_aliases.c.alias, "ids"))
 
 
 def clean_domain(domain: str | None) -> str | None:
@@ -125,26 +128,28 @@ def in_domain(domain: str) -> "Condition":
     return sa.or_(column == domain, sa.and_(column > f"{domain}/", column < f"{domain}0"))
 
 
-def is_live(now: int) -> "Condition":
-    return sa.or_(patterns.c.expires_at.is_(None), patterns.c.expires_at > now)
+def is_live(now: int | sa.BindParameter[Any]) -> "Condition":
+    # Written with OR, this leads SQLite to the index on `expires_at`, and so to reading and sorting every row.
+    return sa.func.coalesce(patterns.c.expires_at, _NEVER) > now
 
 
 def get(connection: Connection, ids: Iterable[str]) -> dict[str, Memory]:
-    return {row.id: Memory(*row) for batch in batches(list(ids)) for row in connection.execute(_BY_IDS, {"ids": batch})}
+    keys = list(ids)
+    return {row[0]: Memory(*row) for row in fetch(connection, _BY_IDS, ids=keys)} if keys else {}
 
 
 def resolve(connection: Connection, ids: Iterable[str]) -> dict[str, Memory]:
     """The patterns that these ids name now, following merges. An unknown id is left out."""
     current = {key: key for key in ids}
-    for batch in batches(list(current)):
-        current.update({row.alias: row.id for row in connection.execute(_ALIASES, {"ids": batch})})
+    if current:
+        current.update({row.alias: row.id for row in connection.execute(_ALIASES, {"ids": list(current)})})
     found = get(connection, set(current.values()))
     return {key: found[target] for key, target in current.items() if target in found}
 
 
 def find_repeat(connection: Connection, new: NewMemory, now: int) -> Memory | None:
     """A live pattern with the same text, to which `new` adds no title, place or owner."""
-    for row in connection.execute(_BY_FINGERPRINT, {"fingerprint": fingerprint(new.pattern)}).all():
+    for row in fetch(connection, _BY_FINGERPRINT, fingerprint=fingerprint(new.pattern)):
         old = Memory(*row)
         if (
             not old.has_expired(now)
@@ -173,7 +178,7 @@ def insert(connection: Connection, new: NewMemory, now: int) -> str:
         "updated_at": created,
         "fingerprint": fingerprint(new.pattern),
     }
-    connection.execute(patterns.insert(), row)
+    change(connection, _INSERT, row)
     return redact(row["id"])
 
 
@@ -284,7 +289,7 @@ def page(
 ) -> tuple[list[Memory], int]:
     """One page of the live patterns that pass the filters, and how many pass in all."""
     column = patterns.c
-    conditions = [is_live(now_ms())]
+    now, conditions = now_ms(), list[sa.ColumnElement[bool]]()
     if types:
         conditions.append(column.type.in_(types))
     if domain := clean_domain(domain):
@@ -294,9 +299,12 @@ def page(
     if agent_id:
         conditions.append(column.agent_id == agent_id)
     order = {"recent": column.created_at, "confidence": column.confidence, "usage": column.usage_count}[sort]
-    statement = sa.select(patterns).where(*conditions).order_by(order.desc(), column.id).limit(limit).offset(offset)
-    total = connection.scalar(sa.select(sa.func.count()).select_from(patterns).where(*conditions))
-    return [Memory(*row) for row in connection.execute(statement)], total or 0
+    statement = sa.select(patterns).where(is_live(now), *conditions).order_by(order.desc(), column.id)
+    # An index alone can count all rows, and those that have expired, but not those that have not.
+    count = sa.select(sa.func.count()).select_from(patterns).where(*conditions)
+    total = sa.select(count.scalar_subquery() - count.where(column.expires_at <= now).scalar_subquery())
+    rows = connection.execute(statement.limit(limit).offset(offset))
+    return [Memory(*row) for row in rows], connection.scalar(total) or 0
 
 
 def after(connection: Connection, key: str, limit: int) -> list[Memory]:

@@ -12,7 +12,8 @@ from sqlalchemy.engine import Connection
 from aqe.embedding.embedder import LOAD_WAIT_SECONDS, Embedder
 from aqe.embedding.models import Vectors
 from aqe.errors import StoreError
-from aqe.storage.database import Database, batches
+from aqe.storage.database import Database
+from aqe.storage.direct import among, change, fetch
 from aqe.storage.engines import WAIT_SECONDS
 from aqe.storage.redaction import redact
 from aqe.storage.schema import complete_metadata
@@ -49,8 +50,9 @@ class SemanticIndex:
         self._texts = sa.select(table.c.seq, table.c.id, *table.info["text"]).select_from(owner_join(table))
         self._first_waiting = sa.select(table.c.seq).where(self._is_waiting).limit(1)
         self._next_waiting = self._texts.where(self._is_waiting).limit(_EMBED_BATCH)
-        self._ids = sa.select(table.c.seq, table.c.id).where(table.c.seq.in_(sa.bindparam("labels", expanding=True)))
-        self._remove = table.delete().where(table.c.id == sa.bindparam("key"))
+        self._ids = sa.select(table.c.seq, table.c.id).where(among(table.c.seq, "labels"))
+        self._remove = table.delete().where(among(table.c.id, "keys"))
+        self._insert = table.insert().inline()
 
     def embed(self, text: str, wait: float = LOAD_WAIT_SECONDS) -> Vectors | None:
         """The vector to `put` for a text, or None without the model. Call it outside `write`."""
@@ -60,14 +62,14 @@ class SemanticIndex:
         """Set the vectors of rows that exist, by id. A row given None is embedded before a later search."""
         if not vectors:
             return
-        connection.execute(self._remove, [{"key": key} for key in vectors])
+        change(connection, self._remove, {"keys": list(vectors)})
         rows = [
             {"id": key, "model": "", "dims": 0, "vector": None}
             if vector is None
             else {"id": key, "model": self._embedder.name, "dims": len(vector), "vector": vector}
             for key, vector in vectors.items()
         ]
-        connection.execute(self._table.insert(), rows)
+        change(connection, self._insert, *rows)
 
     def similar(
         self,
@@ -87,20 +89,20 @@ class SemanticIndex:
         else:
             self.catch_up()
             with self._database.read() as connection:
+                self.search.prepare(connection)
                 found = self.nearest(connection, query, k, scope)
         return [match for match in found if match.similarity >= min_similarity]
 
-    def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None = None) -> list[Match]:
-        while True:
-            neighbours = self.search.nearest(connection, query, k, scope)
-            ids = {
-                row.seq: row.id
-                for batch in batches([label for label, _ in neighbours])
-                for row in connection.execute(self._ids, {"labels": batch})
-            }
+    def nearest(
+        self, connection: Connection, query: Vectors, k: int, scope: Condition | None = None, min_similarity: float = -1
+    ) -> list[Match]:
+        """Among the rows that the last `search.prepare` saw."""
+        while neighbours := [n for n in self.search.nearest(connection, query, k, scope) if n[1] >= min_similarity]:
+            ids = {row[0]: row[1] for row in fetch(connection, self._ids, labels=[label for label, _ in neighbours])}
             if len(ids) == len(neighbours):
                 return [Match(ids[label], min(1.0, cosine)) for label, cosine in neighbours]
             self.search.discard([label for label, _ in neighbours if label not in ids])
+        return []
 
     def catch_up(self) -> None:
         """Before a search: embed a batch of what is waiting, unless the store cannot be written just now."""
@@ -110,7 +112,7 @@ class SemanticIndex:
 
     def has_waiting(self) -> bool:
         with self._database.read() as connection:
-            return connection.scalar(self._first_waiting) is not None
+            return bool(fetch(connection, self._first_waiting))
 
     def waiting(self) -> int:
         """How many rows have no vector from the current model."""

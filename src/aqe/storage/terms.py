@@ -11,7 +11,7 @@ import threading
 import unicodedata
 from collections.abc import Set
 
-import snowballstemmer
+import Stemmer
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be been before being both but by can could did do does
@@ -29,7 +29,7 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]{2,}(?![a-z])\d*|[A-Z]?[^\WA-Z_]+|[A-Z]\d*")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
-_stemmer = snowballstemmer.stemmer("english")
+_stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()  # The stemmer keeps its place in the word on itself.
 
 

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from aqe.embedding.models import Vectors
-from aqe.storage.database import Database, batches, read_state
+from aqe.storage.database import Database, read_state
+from aqe.storage.direct import among, fetch
 from aqe.storage.scopes import Condition, Scopes, owner_join
 from aqe.storage.vector_cache import EXACT_LIMIT, Graph, Labels, Mask, VectorRows
 
@@ -17,10 +18,11 @@ Neighbours = list[tuple[int, float]]
 """Labels (the `seq` of each vector) with their cosines, best first."""
 
 _WIDEST_GRAPH_SEARCH = 1000
+_PAGE = 1000
 
 
 class LocalSearch:
-    """Mirrors one model's vectors from SQLite, and catches up with other processes before each search."""
+    """Mirrors one model's vectors from SQLite, as of the last `prepare`."""
 
     def __init__(self, database: Database, table: sa.Table, model: str) -> None:
         assert database.path is not None
@@ -34,13 +36,15 @@ class LocalSearch:
             sa.select(table.c.seq, sa.type_coerce(table.c.vector, sa.LargeBinary))
             .where(table.c.seq > sa.bindparam("after"), table.c.model.concat("") == model)
             .order_by(table.c.seq)
+            .limit(_PAGE)
         )
+        self.is_loading = False
+        """Whether a search would wait for many vectors to be read, as when a server starts."""
         self._reset(None)
 
     def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None) -> Neighbours:
         """The result may name rows that another process has deleted: pass those to `discard`."""
         with self._lock:
-            self._catch_up(connection)
             rows = self._rows
             if rows is None:
                 return []
@@ -62,12 +66,15 @@ class LocalSearch:
                 self._rows.live[self._rows.rows_of(np.array(labels, np.int64))] = False
 
     def prepare(self, connection: Connection, *, rebuild: bool = False) -> None:
-        """Load the vectors now. With `rebuild`, also make the graph anew and wait until it is saved."""
+        """Catch up with every process's writes. With `rebuild`, also make the graph anew and wait until it is saved."""
         with self._lock:
             if rebuild:
                 self._reset(None)
                 self._file.unlink(missing_ok=True)
-            self._catch_up(connection)
+            try:
+                self._catch_up(connection)
+            finally:
+                self.is_loading = False
             builder = self._builder
         if rebuild and builder is not None:
             builder.join()
@@ -87,7 +94,8 @@ class LocalSearch:
     def _catch_up(self, connection: Connection) -> None:
         if (identity := read_state(connection, "identity")) != self._identity:
             self._reset(identity)
-        for part in connection.execute(self._new_rows, {"after": self._last}).partitions(2000):
+        while part := fetch(connection, self._new_rows, after=self._last):
+            self.is_loading = len(part) == _PAGE
             labels, blobs = zip(*part, strict=True)
             vectors = np.frombuffer(b"".join(blobs), "<f4").reshape(len(part), -1)
             self._rows = self._rows or VectorRows(vectors.shape[1])
@@ -133,9 +141,15 @@ class LocalSearch:
 class PgvectorSearch:
     """Searches in PostgreSQL, so that servers hold no state."""
 
+    is_loading = False
+
     def __init__(self, database: Database, table: sa.Table, model: str) -> None:
         self._database, self._table, self._model = database, table, model
         self._indexed: set[int] = set()
+        # pgvector's binary form is a four-byte header and big-endian floats: far quicker to read than its text.
+        self._vectors = sa.select(table.c.seq, sa.func.vector_send(table.c.vector)).where(
+            among(table.c.seq, "labels"), table.c.model == model
+        )
 
     def nearest(self, connection: Connection, query: Vectors, k: int, scope: Condition | None) -> Neighbours:
         from pgvector.sqlalchemy import VECTOR
@@ -161,14 +175,8 @@ class PgvectorSearch:
         return sorted(found, key=lambda neighbour: -neighbour[1])
 
     def vectors(self, connection: Connection, labels: list[int]) -> dict[int, Vectors]:
-        table = self._table
-        # pgvector's binary form is a four-byte header and big-endian floats: far quicker to read than its text.
-        statement = sa.select(table.c.seq, sa.func.vector_send(table.c.vector)).where(table.c.model == self._model)
-        return {
-            label: np.frombuffer(packed, ">f4", offset=4).astype(np.float32)
-            for batch in batches(labels)
-            for label, packed in connection.execute(statement.where(table.c.seq.in_(batch)))
-        }
+        rows = connection.execute(self._vectors, {"labels": labels})
+        return {label: np.frombuffer(packed, ">f4", offset=4).astype(np.float32) for label, packed in rows}
 
     def discard(self, labels: list[int]) -> None:
         """PostgreSQL's index follows its table."""
@@ -190,6 +198,6 @@ class PgvectorSearch:
                 writer.exec_driver_sql(
                     f"CREATE INDEX IF NOT EXISTS {name} ON {self._table.name}"
                     f" USING hnsw ((vector::vector({dims})) vector_ip_ops)"
-                    f" WITH (m = 16, ef_construction = 200) WHERE dims = {dims}"
+                    f" WITH (m = 16, ef_construction = 64) WHERE dims = {dims}"
                 )
         self._indexed.add(dims)
