@@ -51,6 +51,18 @@ def scratch_project(database_url=None):
         yield environ | ({"AQE_DATABASE_URL": database_url} if database_url else {})
 
 
+@contextlib.contextmanager
+def kept_project(store):
+    """The environment of a store that outlives the run: a project's folder, or a PostgreSQL URL."""
+    with scratch_project(store if "://" in store else None) as environ:
+        if "://" not in store:
+            environ["AQE_PROJECT_DIR"] = str(Path(store).resolve())
+        # The daily backup and consolidation would fall in some runs and not in others.
+        config = {"database": {"backup_interval_hours": 0}, "consolidate": {"interval_hours": 0}}
+        Path(environ["AQE_PROJECT_DIR"], ".reasoningbank.config.json").write_text(json.dumps(config), encoding="utf-8")
+        yield environ
+
+
 def import_rows(environ, rows):
     """Run `aqe patterns import`, and return the seconds that it took."""
     file = Path(environ["AQE_PROJECT_DIR"]) / "rows.jsonl"

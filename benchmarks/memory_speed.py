@@ -1,177 +1,118 @@
-"""The speed of storing, retrieving and hook events through MCP, beside two other memory servers and at scale.
+"""The speed of storing and retrieving through MCP, beside two other memory servers.
 
-python benchmarks/memory_speed.py peers BUG_REPORTS --agentdb "COMMAND" --memory-service "COMMAND"
-python benchmarks/memory_speed.py scale BUG_REPORTS [--size 100000] [--database-url EMPTY_POSTGRES]
+python benchmarks/memory_speed.py BUG_REPORTS --agentdb "COMMAND" --memory-service "COMMAND" [--keep FOLDER]
 """
 
 import argparse
 import asyncio
-import contextlib
-import dataclasses
-import functools
 import random
 import shlex
+import shutil
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import psutil
-from memory_data import as_rows, import_rows, median_ms, read_reports, report, scratch_project, serving, text_of
+from memory_data import AQE, import_rows, median_ms, read_reports, report, scratch_project, serving, text_of
 
-from aqe.app import App
-from aqe.reasoning import remember
-from aqe.settings import load_settings
-from aqe.storage.database import batches, write_state
-from aqe.storage.memories import NewMemory
-from aqe.storage.schema.columns import now_ms
-from aqe.storage.schema.memory import pattern_embeddings
+from aqe.embedding.embedder import Embedder
 
-RED_RUN = "E   {error}\nFAILED tests/test_a.py::test_{n} - {error}\n1 failed in 0.1s"
+WARMING, TIMED = 50, 100
+TARGETS = {"Storing": 2, "Retrieval by title": 3, "Retrieval by whole text": 3}
 
 
-async def beside_peers(options):
-    corpus, queries = read_reports(options.bug_reports)
-    corpus = corpus[: options.size]
-    filled, timed = corpus[:-100], corpus[-100:]
-    # Each server is filled in its own quickest way, and then timed on the same calls.
-    servers = {
-        "aqe": (None, "learn_store_pattern", "pattern", "reasoningbank_retrieve", {"k": 3}),
-        "agentdb": (options.agentdb, "agentdb_insert", "text", "agentdb_search", {"k": 3}),
-        "mcp-memory-service": (options.memory_service, "memory_store", "content", "memory_search", {"limit": 3}),
-    }
-    times = {}
-    for name, (command, store, field, search, limit) in servers.items():
-        if name != "aqe" and not command:
-            continue
-        with scratch_project() as environ:
-            folder = environ["AQE_PROJECT_DIR"]
-            environ |= {"AGENTDB_PATH": f"{folder}/agentdb.db", "MCP_MEMORY_BASE_DIR": folder}
-            if name == "aqe":
-                await bulk_import(environ, filled)
-            async with serving(environ, shlex.split(command)) if command else serving(environ) as call:
-                if name == "agentdb":
-                    assert '"mock"' not in str(await call("agentdb_capabilities")), "agentdb has no model"
-                timing = functools.partial(median_ms, may_refuse=bool(command))  # agentdb refuses text like code.
-                if command:
-                    await timing(call(store, **{field: text_of(each)}) for each in filled)
-                await call(search, query="warm up", **limit)
-                times[name] = (
-                    await timing(call(store, **{field: text_of(each)}) for each in timed),
-                    await timing(call(search, query=each["title"], **limit) for each in queries),
-                    await timing(call(search, query=text_of(each) + ".", **limit) for each in queries),
-                )
-        print(
-            f"{name}: store {times[name][0]:.1f} ms, search by title {times[name][1]:.1f}, by text {times[name][2]:.1f}"
-        )
-    ours = times.pop("aqe")
-    for place, (name, target) in enumerate((("Storing", 2), ("Retrieval by title", 3), ("Retrieval by whole text", 3))):
-        if times:
-            ratio = min(peer[place] for peer in times.values()) / ours[place]
-            report(f"{name}, against the faster peer", f"{ratio:.1f}x", f"at least {target}x", ratio >= target)
+class Tools(NamedTuple):
+    store: str
+    text: str
+    search: str
+    limit: str
 
 
-async def bulk_import(environ, reports):
-    rate = len(reports) / import_rows(environ, as_rows(reports))
-    with contextlib.closing(App(load_settings(environ=environ))) as app:
-        sample = [text_of(each) for each in random.Random(0).sample(reports, min(500, len(reports)))]
-        app.embedder.ready()
-        started = time.perf_counter()
-        app.embedder.embed(sample)
-        alone = len(sample) / (time.perf_counter() - started)
+TOOLS = {
+    "aqe": Tools("learn_store_pattern", "pattern", "reasoningbank_retrieve", "k"),
+    "agentdb": Tools("agentdb_insert", "text", "agentdb_search", "k"),
+    "mcp-memory-service": Tools("memory_store", "content", "memory_search", "limit"),
+}
+
+
+def storing(call, name, reports):
+    calls = (call(TOOLS[name].store, **{TOOLS[name].text: text_of(each)}) for each in reports)
+    return median_ms(calls, may_refuse=name != "aqe")  # agentdb refuses text like code.
+
+
+def searching(call, name, queries):
+    calls = (call(TOOLS[name].search, query=query, **{TOOLS[name].limit: 3}) for query in queries)
+    return median_ms(calls, may_refuse=name != "aqe")
+
+
+def bulk_import(environ, reports):
+    rate = len(reports) / import_rows(environ, [{"pattern": text_of(each)} for each in reports])
+    embedder = Embedder()
+    sample = [text_of(each) for each in random.Random(0).sample(reports, min(1000, len(reports)))]
+    embedder.ready()
+    started = time.perf_counter()
+    embedder.embed(sample)
+    alone = len(sample) / (time.perf_counter() - started)
     report("Bulk import, start-up included", f"{rate:.0f}/s", f"the model's {alone:.0f}/s", rate >= 0.8 * alone)
 
 
-def fill(environ, corpus, vectors, start, end, length):
-    """Add synthetic memories. Each splices two real reports, and its vector blends theirs with some noise."""
-    chance = np.random.default_rng(start)
-    with contextlib.closing(App(load_settings(environ=environ))) as app:
-        for numbers in batches(range(start, end), 2000):
-            firsts, seconds = chance.integers(len(corpus), size=(2, len(numbers)))
-            blends = vectors[firsts] + 0.6 * vectors[seconds] + chance.normal(0, 0.02, (len(numbers), vectors.shape[1]))
-            blends = (blends / np.linalg.norm(blends, axis=1, keepdims=True)).astype(np.float32)
-            rows = []
-            for number, first, second in zip(numbers, firsts, seconds, strict=True):
-                text = f"{corpus[first]['title']} in case{number}\n{corpus[second]['text'][:length]}"
-                domain = f"{corpus[first]['group']}/team{number % 50}"
-                rows.append(dataclasses.replace(NewMemory(text), id=f"m{number}", domain=domain))
-            with app.database.write() as connection:
-                remember.write(connection, app.indexes, rows, list(blends))
-                write_state(connection, "consolidated_at", now_ms())
-        with app.database.read() as connection:
-            search = app.indexes[pattern_embeddings].search
-            if app.database.is_postgres:
-                # The first search builds pgvector's index, which crawls if it does not fit in memory.
-                with app.database.write() as writer:
-                    writer.exec_driver_sql("SET maintenance_work_mem = '4GB'")
-                search.nearest(connection, vectors[0], 1, None)
-                connection.exec_driver_sql("ANALYZE")
-            else:
-                search.prepare(connection, rebuild=True)
+async def fill_peer(name, command, environ, reports, keep):
+    """A peer is filled one call at a time, which takes minutes. So a copy of its store may be kept for later runs."""
+    folder, kept = environ["AQE_PROJECT_DIR"], keep and Path(keep) / f"{name}-{len(reports)}"
+    if kept and kept.exists():
+        shutil.copytree(kept, folder, dirs_exist_ok=True)
+        return
+    async with serving(environ, command) as call:
+        await storing(call, name, reports)
+    if kept:
+        shutil.copytree(folder, kept)
 
 
-async def time_calls(environ, queries):
-    starts = []
-    for _ in range(3):
-        started = time.perf_counter()
-        async with serving(environ):
-            starts.append(time.perf_counter() - started)
-    size = time.time_ns()  # Keeps one round's texts apart from the next one's.
-    prompts = [{"hook_event_name": "UserPromptSubmit", "prompt": f"Look at this: {each['title']}"} for each in queries]
-    failure = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "tool_input": {"command": "pytest"}}
-    errors = [RED_RUN.format(error=f"RuntimeError: {each['title']}", n=n) for n, each in enumerate(queries)]
-    async with serving(environ) as call:
-
-        def retrievals(suffix, **filters):
-            return (call("reasoningbank_retrieve", query=each["title"] + suffix, **filters) for each in queries)
-
-        await call("hook_event", **prompts[0])
-        loading = await median_ms(call("hook_event", **event) for event in prompts[:15])
-        await call("reasoningbank_retrieve", query="warm up")
-        await asyncio.sleep(4)  # The server takes its first backup, and loads its index, in the background.
-        times = {
-            "Retrieve": await median_ms(retrievals("")),
-            "Retrieve in half of the store": await median_ms(retrievals(".", domain="seamonkey")),
-            "Retrieve in 1% of the store": await median_ms(retrievals("?", domain="hadoop/team7")),
-            "Store": await median_ms(call("learn_store_pattern", pattern=f"{text_of(q)} {size}") for q in queries),
-            "Hook: a prompt": await median_ms(call("hook_event", **event) for event in prompts[15:]),
-            "Hook: a failed test": await median_ms(call("hook_event", **failure, error=error) for error in errors),
-            "Hook: while the model loads": loading,
-            "Start to tools/list": min(starts) * 1000,
-        }
-        return times, max(child.memory_info().rss for child in psutil.Process().children()) / 1e6
+async def time_server(name, command, corpus, queries, keep):
+    filled, warming, timed = corpus[: -WARMING - TIMED], corpus[-WARMING - TIMED : -TIMED], corpus[-TIMED:]
+    with scratch_project() as environ:
+        folder = environ["AQE_PROJECT_DIR"]
+        environ |= {"AGENTDB_PATH": f"{folder}/agentdb.db", "MCP_MEMORY_BASE_DIR": folder}
+        if name == "aqe":
+            bulk_import(environ, filled)
+        else:
+            await fill_peer(name, command, environ, filled, keep)
+        async with serving(environ, command) as call:
+            if name == "agentdb":
+                assert '"mock"' not in str(await call("agentdb_capabilities")), "agentdb has no model"
+            await storing(call, name, warming)
+            await searching(call, name, [each["title"] for each in warming])
+            early = next(each["title"] for each in filled if each["title"].replace(" ", "").isalnum())
+            answer = await call(TOOLS[name].search, query=early, **{TOOLS[name].limit: 10})
+            assert early in str(answer), f"{name} does not find what it was filled with"
+            times = (
+                await storing(call, name, timed),
+                await searching(call, name, [each["title"] for each in queries]),
+                await searching(call, name, [text_of(each) + "." for each in queries]),
+            )
+    print("{}: store {:.1f} ms, search by title {:.1f}, by text {:.1f}".format(name, *times), flush=True)
+    return times
 
 
-async def at_scale(options):
+async def main(options):
     corpus, queries = read_reports(options.bug_reports)
-    corpus, small, large = corpus[:: options.stride], min(3500, options.size or 3500), options.size or 100_000
-    with scratch_project(options.database_url) as environ:
-        with contextlib.closing(App(load_settings(environ=environ))) as app:
-            vectors = app.embedder.embed([text_of(each) for each in corpus])
-        fill(environ, corpus, vectors, 0, small, options.length)
-        before, _ = await time_calls(environ, queries)
-        if options.database_url:  # Building pgvector's index once is many times quicker than growing it.
-            with contextlib.closing(App(load_settings(environ=environ))) as app, app.database.write() as connection:
-                connection.exec_driver_sql(f"DROP INDEX hnsw_pattern_embeddings_{vectors.shape[1]}")
-        fill(environ, corpus, vectors, small, large, options.length)
-        after, megabytes = await time_calls(environ, queries)
-        on_disk = sum(file.stat().st_size for file in Path(environ["AQE_PROJECT_DIR"]).glob(".agentic-qe/*")) / 1e6
-    for name, time_ms in after.items():
-        limit = 2 * after["Retrieve"] if name.startswith("Hook") else (1.2 if "Start" in name else 2) * before[name]
-        measured = f"{before[name]:.1f}, {time_ms:.1f} ms"
-        report(f"{name}, at {small:,} and {large:,}", measured, f"at most {limit:.1f} ms", time_ms <= limit)
-    report(f"The server's memory at {large:,}", f"{megabytes:.0f} MB", "under 600 MB", megabytes < 600)
-    report("The store's files", f"{on_disk:.0f} MB", "", None)
+    corpus = corpus[: options.size]
+    ours = await time_server("aqe", [*AQE, "serve"], corpus, queries, None)
+    commands = {"agentdb": options.agentdb, "mcp-memory-service": options.memory_service}
+    peers = [
+        await time_server(name, shlex.split(command), corpus, queries, options.keep)
+        for name, command in commands.items()
+        if command
+    ]
+    for (name, target), own, *others in zip(TARGETS.items(), ours, *peers, strict=True) if peers else ():
+        ratio = min(others) / own
+        report(f"{name}, against the faster peer", f"{ratio:.1f}x", f"at least {target}x", ratio >= target)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("part", choices=("peers", "scale"))
     parser.add_argument("bug_reports")
     parser.add_argument("--size", type=int, help="how many memories")
     parser.add_argument("--agentdb", help="the command that serves it over stdio")
     parser.add_argument("--memory-service", help="the command that serves it over stdio")
-    parser.add_argument("--database-url", help="an empty PostgreSQL database")
-    parser.add_argument("--stride", type=int, default=1, help="make the synthetic memories from every Nth report")
-    parser.add_argument("--length", type=int, default=600, help="the characters of body in a synthetic memory")
-    options = parser.parse_args()
-    asyncio.run(beside_peers(options) if options.part == "peers" else at_scale(options))
+    parser.add_argument("--keep", help="a folder in which the peers' filled stores are kept")
+    asyncio.run(main(parser.parse_args()))

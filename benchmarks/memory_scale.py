@@ -1,0 +1,142 @@
+"""The speed of retrieving, storing and hook events through MCP in a large store, and the accuracy of its index.
+
+python benchmarks/memory_scale.py BUG_REPORTS STORE [--against SMALL_STORE]
+
+A store is a folder or a PostgreSQL URL that `synthetic_store.py` has filled. What a run stores, it forgets again.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import time
+
+import numpy as np
+import psutil
+import sqlalchemy as sa
+from memory_data import kept_project, median_ms, read_reports, report, serving, text_of
+
+from aqe.app import App
+from aqe.settings import load_settings
+from aqe.storage import fulltext, memories
+from aqe.storage.schema.memory import pattern_embeddings, patterns
+from aqe.storage.scopes import owner_join
+
+RED_RUN = "E   {error}\nFAILED tests/test_a.py::test_{n} - {error}\n1 failed in 0.1s"
+FAILURE = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "tool_input": {"command": "pytest"}}
+DOMAINS = {"": None, " in about half of the store": "seamonkey", " in 1% of the store": "hadoop/team7"}
+
+
+async def time_to_start(environ):
+    started = time.perf_counter()
+    async with serving(environ):
+        return (time.perf_counter() - started) * 1000
+
+
+async def settle(server):
+    """Wait until the server has loaded what it loads in the background."""
+    server.cpu_percent()
+    await asyncio.sleep(1)
+    while server.cpu_percent() > 2:
+        await asyncio.sleep(1)
+
+
+async def time_calls(environ, queries):
+    """The median milliseconds of each kind of call, and the server's megabytes after them."""
+    times = {"Start to tools/list": min([await time_to_start(environ) for _ in range(3)])}
+    prompts = [{"hook_event_name": "UserPromptSubmit", "prompt": f"Look at this: {each['title']}"} for each in queries]
+    errors = [RED_RUN.format(error=f"RuntimeError: {each['title']}", n=n) for n, each in enumerate(queries)]
+    async with serving(environ) as call:
+        (server,) = psutil.Process().children()
+        await call("hook_event", **prompts[0])
+        times["Hook: while the model loads"] = await median_ms(call("hook_event", **event) for event in prompts[1:16])
+        await call("reasoningbank_retrieve", query="warm up")
+        await settle(server)
+        for (name, domain), mark in zip(DOMAINS.items(), ("", ".", "?"), strict=True):  # No query comes from the cache.
+            times[f"Retrieve{name}"] = await median_ms(
+                call("reasoningbank_retrieve", query=each["title"] + mark, domain=domain) for each in queries
+            )
+        stored = []
+
+        async def store(text):
+            stored.append((await call("learn_store_pattern", pattern=text))["id"])
+
+        times["Store"] = await median_ms(store(f"{text_of(each)} {time.time_ns()}") for each in queries)
+        await call("learn_forget", ids=stored)
+        times["Hook: a prompt"] = await median_ms(call("hook_event", **event) for event in prompts[16:])
+        session = {**FAILURE, "session_id": str(time.time_ns())}
+        times["Hook: a failed test"] = await median_ms(call("hook_event", **session, error=error) for error in errors)
+        return times, server.memory_info().rss / 1e6
+
+
+def exact_cosines(connection, queries):
+    """Each stored vector's label and domain, and its cosine with every query."""
+    is_postgres, column = connection.dialect.name == "postgresql", pattern_embeddings.c
+    packed = sa.func.vector_send(column.vector) if is_postgres else sa.type_coerce(column.vector, sa.LargeBinary)
+    page = sa.select(column.seq, patterns.c.domain, packed).select_from(owner_join(pattern_embeddings))
+    labels, domains, cosines = [0], [], []
+    while rows := connection.execute(page.where(column.seq > labels[-1]).order_by(column.seq).limit(20_000)).all():
+        vectors = np.frombuffer(b"".join(row[2] for row in rows), ">f4" if is_postgres else "<f4").reshape(
+            len(rows), -1
+        )
+        cosines.append(queries @ vectors[:, -queries.shape[1] :].astype(np.float32).T)  # Past pgvector's header.
+        labels += (row.seq for row in rows)
+        domains += (f"{row.domain}/" for row in rows)
+    return np.array(labels[1:]), np.array(domains), np.concatenate(cosines, axis=1)
+
+
+async def check_index(app, queries):
+    """How much of an exact scan's top 10 is among the 30 vectors that a retrieval asks the index for."""
+    search, vectors = app.indexes[pattern_embeddings].search, app.embedder.embed([each["title"] for each in queries])
+    with app.database.read() as connection:
+        search.prepare(connection)
+        labels, domains, cosines = exact_cosines(connection, vectors)
+        await settle(psutil.Process())  # Until its graph is loaded, the index would scan too.
+        for name, domain in DOMAINS.items():
+            inside, scope = (
+                np.char.startswith(domains, f"{domain}/" if domain else ""),
+                domain and memories.in_domain(domain),
+            )
+            shares = []
+            for vector, exact in zip(vectors, cosines, strict=True):
+                found = [label for label, _ in search.nearest(connection, vector, 30, scope)]
+                shares.append(np.isin(labels[inside][np.argpartition(-exact[inside], 10)[:10]], found).mean())
+            share = np.mean(shares)
+            report(f"The exact top 10 that the index finds{name}", f"{share:.3f}", "at least 0.95", share >= 0.95)
+
+
+def opened(environ):
+    return contextlib.closing(App(load_settings(environ=environ)))
+
+
+async def measure(store, queries):
+    with kept_project(store) as environ:
+        with opened(environ) as app, app.database.read() as connection:
+            size = fulltext.totals(connection)[0]
+        return size, *await time_calls(environ, queries)
+
+
+async def main(options):
+    _, queries = read_reports(options.bug_reports)
+    small, before, _ = await measure(options.against, queries) if options.against else (None, None, None)
+    large, after, megabytes = await measure(options.store, queries)
+    for name, time_ms in after.items():
+        if before is None:
+            report(f"{name}, at {large:,}", f"{time_ms:.1f} ms", "", None)
+            continue
+        limit = 2 * after["Retrieve"] if name.startswith("Hook") else (1.2 if "Start" in name else 2) * before[name]
+        measured = f"{before[name]:.1f}, {time_ms:.1f} ms"
+        report(f"{name}, at {small:,} and {large:,}", measured, f"at most {limit:.1f} ms", time_ms <= limit)
+    target = ("under 600 MB", megabytes < 600) if before else ("", None)
+    report(f"The server's memory at {large:,}", f"{megabytes:.0f} MB", *target)
+    if not options.times_only:
+        with kept_project(options.store) as environ, opened(environ) as app:
+            await check_index(app, queries)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("bug_reports")
+    parser.add_argument("store")
+    parser.add_argument("--against", help="a store of 3,500 memories, which sets the targets for 100,000")
+    parser.add_argument("--times-only", action="store_true", help="leave out the exact scan")
+    asyncio.run(main(parser.parse_args()))
