@@ -11,7 +11,7 @@ from statistics import median
 
 from servers import aqe_client, call, echo_client, environment
 
-from aqe.agents.declaration import AgentType, Outcome
+from aqe.agents.lifecycle import AgentType, Outcome
 from aqe.app import App
 from aqe.learning.engine import KEPT_EXPERIENCES, Finished, new_task_id
 from aqe.learning.qlearning import LearningConfig, Step

@@ -1,3 +1,0 @@
-from aqe.agents.lifecycle import AgentType, Outcome
-
-__all__ = ["AgentType", "Outcome"]
