@@ -20,7 +20,7 @@ from aqe.testgen.cases import (
     walk,
     without,
 )
-from aqe.testgen.slots import Slot, misfit, slots_of
+from aqe.testgen.slots import Slot, matching, misfit, slots_of
 from aqe.testgen.subject import Subject
 from aqe.testgen.values import NUMBERS_BY_NAME
 
@@ -31,24 +31,27 @@ def shrunk(
     case: Node, subject: Subject, holds: Callable[[Sequence[Node]], Sequence[bool]], *, values: bool = True
 ) -> Node:
     """`holds` says of each case whether it still does the job. Without `values`, only steps are taken out."""
-    tried, attempts = {case}, 0
-    while attempts < MOST_ATTEMPTS:
+    # An edit that failed once is not tried again after others: in a large case that would be all the work.
+    refused: set[object] = set()
+    attempts, most = 0, MOST_ATTEMPTS + 2 * size(case)
+    while attempts < most:
         slots = slots_of(case, subject)
         limit, strays = _weight(case), misfit(slots, subject)
-        options = itertools.chain(_fewer_steps(case), _simpler_values(case, slots, subject) if values else ())
+        shorter = ((option, option) for option in _fewer_steps(case))
+        options = itertools.chain(shorter, _simpler_values(case, slots, subject) if values else ())
         fresh = (
-            o
-            for o in options
-            if o not in tried and _weight(o) < limit and misfit(slots_of(o, subject), subject) <= strays
+            (edit, option)
+            for edit, option in options
+            if edit not in refused and _weight(option) < limit and misfit(slots_of(option, subject), subject) <= strays
         )
-        while batch := list(dict.fromkeys(itertools.islice(fresh, BATCH))):
-            verdicts = holds(batch)
+        while batch := dict(itertools.islice(fresh, BATCH)):
+            verdicts = dict(zip(batch, holds(list(batch.values())), strict=False))
             attempts += len(batch)
-            tried.update(option for option, good in zip(batch, verdicts, strict=False) if not good)
-            if better := [option for option, good in zip(batch, verdicts, strict=False) if good]:
+            refused.update(edit for edit, good in verdicts.items() if not good)
+            if better := [batch[edit] for edit, good in verdicts.items() if good]:
                 case = min(better, key=_weight)
                 break
-            if not verdicts or attempts >= MOST_ATTEMPTS:
+            if not verdicts or attempts >= most:
                 return case
         else:
             break
@@ -90,10 +93,14 @@ def _inlined(node: Node, step: Node) -> Node:
     return node.with_parts(_inlined(part, step) for part in node.parts)
 
 
-def _simpler_values(case: Node, slots: list[Slot], subject: Subject) -> Iterator[Node]:
+def _simpler_values(case: Node, slots: list[Slot], subject: Subject) -> Iterator[tuple[object, Node]]:
+    """Each simpler case, with something that identifies the edit."""
     for slot in slots:
         for value in _simpler(slot, subject):
-            yield replaced(case, slot.path, value)
+            dropped = tuple(part[:2] + part.parts[:1] for part in slot.node.parts if part not in value.parts)
+            is_removal = value[:2] == slot.node[:2] and slot.node.kind in ("dict", "mock", "call")
+            where = (case.parts[slot.path[0]].label, slot.path[1:])
+            yield (where, dropped if is_removal else (slot.node, value)), replaced(case, slot.path, value)
     # Values that must stay equal to each other can only change together.
     leaves = [slot for slot in slots if slot.node.kind in (*TEXTS, *NUMBERS)]
     for node in dict.fromkeys(slot.node for slot in leaves):
@@ -102,7 +109,7 @@ def _simpler_values(case: Node, slots: list[Slot], subject: Subject) -> Iterator
                 changed = case
                 for slot in same:
                     changed = replaced(changed, slot.path, value)
-                yield changed
+                yield changed, changed
 
 
 def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
@@ -118,6 +125,9 @@ def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
             yield from (argument.inner for argument in node.parts if argument.label == "self" == slot.name)
     elif node.kind in (*SEQUENCES, "dict", "mock") and slot.shape.kind != "fixed":
         first = 1 if slot.shape.kind == "argv" and slot.shape.name else 0
+        if node.kind == "dict" and (shape := matching(slot.shape, node)):
+            needed = {name for name, wanted in shape.fields.items() if wanted.chance > 0.9}
+            yield node.with_parts(entry for entry in node.parts if entry.parts[0].label in needed)
         if len(node.parts) > 3:
             yield node.with_parts(node.parts[: len(node.parts) // 2])
         yield from (without(node, at) for at in range(first, len(node.parts)))

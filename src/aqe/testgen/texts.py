@@ -44,6 +44,10 @@ BY_NAME = {
     "method": ("GET", "POST"),
     "algo algorithm digest": ("sha256", "md5"),
     "currency": ("USD", "EUR"),
+    "locale": ("en-US", "de-DE"),
+    "timezone tz zone": ("UTC", "Europe/Paris"),
+    "color colour": ("#ff8800", "#abc"),
+    "password": ("Passw0rd!", "secret"),
 }
 _BY_WORD = {word: values for words, values in BY_NAME.items() for word in words.split()}
 _parser = importlib.import_module("re._parser")  # private, but the only parser that agrees with `re`
@@ -55,7 +59,8 @@ _CATEGORIES = {
 
 
 def usual(name: str) -> Sequence[str]:
-    return next((_BY_WORD[word] for word in reversed(name.lower().split("_")) if word in _BY_WORD), ())
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().split("_")
+    return next((_BY_WORD[word] for word in reversed(words) if word in _BY_WORD), ())
 
 
 def fragment(rng: random.Random, known: Sequence[str]) -> str:
