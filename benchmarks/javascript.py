@@ -2,15 +2,17 @@
 
 Usage: python benchmarks/javascript.py MODULES_JSON SOURCES NODE_MODULES [--peer PROGRAM] [--mutate PACKAGE ...]
 
-Each entry of MODULES_JSON has a `package` (a folder in SOURCES, which is copied), a `file` and a `format`. CommonJS is
-tested with jest, and the rest with vitest. NODE_MODULES holds jest, vitest, @vitest/coverage-istanbul, typescript,
-Stryker with both its runners, and what the modules import. PROGRAM is the `aqe` of agentic-qe from npm.
+Each entry of MODULES_JSON has a `package` (a folder in SOURCES, which is copied), a `file`, a `format` and, if its
+imports use others than `{"@/": "./src/"}`, `aliases`. CommonJS is tested with jest, and the rest with vitest.
+NODE_MODULES holds jest, vitest, @vitest/coverage-istanbul, typescript, Stryker with both its runners, and what the
+modules import. PROGRAM is the `aqe` of agentic-qe from npm.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -25,7 +27,7 @@ from aqe.errors import AqeError
 from aqe.handlers.generation import generate
 from aqe.settings import load_settings
 
-ALIASES = 'export default { resolve: { alias: { "@": new URL("./src", import.meta.url).pathname } } };\n'
+ALIASES = {"@/": "./src/"}
 
 
 class Copy:
@@ -38,12 +40,19 @@ class Copy:
         shutil.copytree(arguments.sources / entry["package"], folder, ignore=unwanted)
         manifest = {"type": "commonjs" if self.runner == "jest" else "module", "scripts": {"test": self.runner}}
         options = {"strict": True, "target": "es2022", "module": "preserve", "skipLibCheck": True, "types": ["node"]}
-        options["paths"] = {"@/*": ["./src/*"]}
+        aliases = entry.get("aliases", ALIASES)
+        options["paths"] = {f"{prefix}*": [f"{place}*"] for prefix, place in aliases.items()}
+        options["experimentalDecorators"] = True
         files = {"package.json": manifest, "tsconfig.json": {"compilerOptions": options}}
         for name, content in files.items():
             (folder / name).write_text(json.dumps(content), encoding="utf-8")
         if self.runner == "vitest":
-            (folder / "vitest.config.js").write_text(ALIASES, encoding="utf-8")
+            rules = ", ".join(
+                f"{{ find: new RegExp({json.dumps(f'^{re.escape(prefix)}')}), replacement: '{folder / place}/' }}"
+                for prefix, place in aliases.items()
+            )
+            settings = f"export default {{ resolve: {{ alias: [{rules}] }} }};\n"
+            (folder / "vitest.config.js").write_text(settings, encoding="utf-8")
         (folder / "node_modules").symlink_to(arguments.node_modules.resolve())
 
     def tool(self, name, *arguments):

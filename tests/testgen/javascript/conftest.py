@@ -12,6 +12,7 @@ PACKAGES = {
         "jest": {"preset": "ts-jest", "moduleNameMapper": {"^@/(.*)": "<rootDir>/src/$1"}},
         "prettier": {"singleQuote": True, "semi": False},
     },
+    "native jest": {"type": "module", "scripts": {"test": "jest"}, "jest": {"transform": {}}},
     "vitest": {"type": "module", "scripts": {"test": "vitest"}},
 }
 TSCONFIG = {"strict": True, "target": "es2022", "module": "commonjs", "skipLibCheck": True, "types": ["jest", "node"]}

@@ -19,6 +19,7 @@ def own_files(project):
         ("page.js", "const root = document.body;\n" + DOUBLE, "needs a browser"),
         ("endless.js", "while (true) {}\n" + DOUBLE, "never finishes"),
         ("needy.js", "require('not-installed');\n" + DOUBLE, "not-installed.*npm install"),
+        ("waiting.mjs", "await new Promise(() => {});\nexport const f = () => 1;", "never finishes"),
         ("writer.js", "require('fs').writeFileSync(__dirname + '/log', '');\n" + DOUBLE, "changes files as it loads"),
         ("constants.js", "exports.limit = 3;", "exports no function"),
     ],

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,8 @@ class Dialect:
     extensions: bool
     runner_package: str
     imports: Mapping[str, Mapping[str, str]]
-    mocks: Mapping[str, Sequence[str]]
+    mocks: Mapping[str, Mapping[str, Any]]
+    native_mocks: bool  # jest does not hoist these, so the module must be imported after them
 
     def specifier(self, source: str, test_file: Path) -> str:
         if not source.startswith("/"):
@@ -39,7 +40,7 @@ class Dialect:
 
     def heading(self, body: str, test_file: Path, *, reloads: bool) -> list[str]:
         used = _names_in(body)
-        mocks = self._mocks(test_file)
+        mocks = [self._mock(source, mock, test_file) for source, mock in self.mocks.items()]
         runner = {name: name for name in RUNNER_NAMES if name in used or (mocks and name == self.api)}
         lines = self._statements(json.dumps(self.runner_package), runner) if self.runner_package else []
         sources = sorted(self._by_source(() if reloads else used).items(), key=lambda item: item[0].startswith("/"))
@@ -83,26 +84,21 @@ class Dialect:
             clauses = [", ".join(clauses)]
         return [f"import {clause} from {specifier};" for clause in clauses]
 
-    def _mocks(self, test_file: Path) -> list[str]:
-        lines = []
-        for source, names in self._by_source(self.mocks).items():
-            tree: dict[str, Any] = {}
-            for name, local in names.items():
-                for callee in self.mocks[local]:
-                    branch = tree
-                    for step in [*([] if name in WHOLE else [name]), *callee.split(".")[1:]]:
-                        branch = branch.setdefault(step, {})
-                    branch[""] = {}
-            marker = "__esModule: true, " if self.api == "jest" and "default" in names else ""
-            lines.append(f"{self.api}.mock({self.specifier(source, test_file)}, () => ({self._double(tree, marker)}));")
-        return lines
-
-    def _double(self, tree: Mapping[str, Any], marker: str = "") -> str:
-        """The empty key marks a function."""
-        members = ", ".join(f"{name}: {self._double(branch)}" for name, branch in tree.items() if name)
-        if "" not in tree:
-            return f"{{ {marker}{members} }}"
-        return f"Object.assign({self.api}.fn(), {{ {members} }})" if members else f"{self.api}.fn()"
+    def _mock(self, source: str, mock: Mapping[str, Any], test_file: Path) -> str:
+        specifier, value, start = self.specifier(source, test_file), mock["value"], "()"
+        members = ["__esModule: true"] if self.api == "jest" and re.search(r"[{,] ?default:", value) else []
+        if mock["partial"]:
+            generic = "<object>" if "ts" in test_file.suffix else ""
+            actual = f"jest.requireActual{generic}({specifier})"
+            if self.api == "vi":
+                actual, start = f"(await importOriginal{generic}())", "async (importOriginal)"
+            members.insert(0, f"...{actual}")
+        if members and value.startswith("{") and not self.native_mocks:
+            value = f"{{ {', '.join(members)}, {value[1:]}"
+        body = f"{{ {' '.join(mock['locals'])} return {value}; }}" if mock["locals"] else f"({value})"
+        options = ", { virtual: true }" if self.api == "jest" and mock["absent"] else ""
+        method = "unstable_mockModule" if self.native_mocks else "mock"
+        return f"{self.api}.{method}({specifier}, {start} => {body}{options});"
 
 
 def _bindings(names: Mapping[str, str], link: str) -> str:

@@ -125,10 +125,8 @@ class JavaScript:
                 failure, remedy = f"it {greeting['blocked']} as it loads", "Move that work into a function."
             elif greeting["browser"]:
                 failure, remedy = f"it needs a browser ({failure})", "Only code that loads in Node can be tested."
-            elif "await is only valid" in failure:
-                failure, remedy = "it awaits as it loads", "Move that work into a function."
             elif "Cannot find" in failure:
-                remedy = "Install the project's packages (`npm install`). Of aliases, only tsconfig paths are followed."
+                remedy = "Install the project's packages (`npm install`), or add the alias to tsconfig's paths."
             raise ProjectError(f"Cannot load {name}: {failure}.", remedy)
         self._subject = Subject.read(self._reading["subject"] | greeting)
         if not self._subject.own:
@@ -148,6 +146,7 @@ class JavaScript:
             runner_package="" if has_globals else "@jest/globals" if is_jest else "vitest",
             imports=reading["imports"],
             mocks=reading["mocks"],
+            native_mocks=is_jest and self._runner.native_modules and bool(reading["mocks"]),
         )
 
     def test_files(self) -> list[Path]:
@@ -167,7 +166,9 @@ class JavaScript:
             if isinstance(each, str):
                 line = re.sub("^const ", "var ", each)
                 # In a test, the making of a mock lies outside `toThrow`.
-                lines.append(f"try {{ {line} }} catch {{ $unusable(); }}" if ".mock" in line else line)
+                lines.append(
+                    f"try {{ {line} }} catch {{ $unusable(); }}" if re.search(r"\.(mock|replaceP)", line) else line
+                )
             elif not each.parts:
                 lines.append("yield [];")
             else:

@@ -13,9 +13,11 @@ KEYWORDS = frozenset(
     "arguments await break case catch class const continue debugger default delete do else enum eval export extends"  # noqa: SIM905
     " false finally for function if implements import in instanceof interface let new null package private protected"
     " public return static super switch this throw true try typeof undefined var void while with yield"
-    " describe it test expect jest vi collect fetch process require module exports call promise".split()
+    " describe it test expect jest vi collect fetch process require module exports call promise"
+    " afterTimers window document navigator location localStorage sessionStorage console".split()
 )
 NAME = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
+FAILURE = re.compile(r'(Object\.assign\()?new \w*(Error|Exception)\(|"failed"')
 TYPE_NAMES = {"str": "string", "int": "number", "float": "number", "bool": "boolean", "function": "function"}
 EXACT = {"undefined": "toBeUndefined()", "null": "toBeNull()", "NaN": "toBeNaN()"}
 LARGEST_EXACT = 2**53
@@ -51,6 +53,8 @@ class Printer:
                 return str(label).partition(":")[2]
             case "fixture":
                 return str(label)
+            case "form" if label.startswith("{0}.mock.") and parts[0].kind == "fixture":
+                return str(label).format(f"{self._api}.mocked({parts[0].label})")
             case "form" | "do":
                 return str(label).format(*map(self._operand, parts))
             case "list" | "tuple":
@@ -122,23 +126,25 @@ class Printer:
                 written += map(self.expression, node.parts) if node.kind == "list" else [f"...{self._operand(node)}"]
             count = len(written) if parameter.name in given else count
         if target.receiver:
-            callee = f"{self._operand(given['self'])}.{target.method}"
+            callee = f"{self._operand(given['self'])}.{target.method}".removesuffix(".")
         else:
             callee = f"{target.method} {target.ref.partition(':')[2]}".lstrip()
         return f"{callee}({', '.join(written[:count])})"
 
     def _mock(self, members: str, stubs: Mapping[str, Node]) -> str:
-        """`members` is a list such as `count(),async user.find()`; a lone `()` is a function."""
+        """`members` is a list such as `count(),async user.find(),this where()`; a lone `()` is a function."""
         tree: dict[str, Any] = {}
         for member in members.split(","):
-            path = member.removeprefix("async ").removesuffix("()")
+            path = member.rpartition(" ")[2].removesuffix("()")
             prefix = f"{path}." if path else ""
             effect, answer = stubs.get(f"{prefix}side_effect"), stubs.get(f"{prefix}return_value")
             awaited, function = member.startswith("async "), f"{self._api}.fn()"
             if effect and effect.kind == "list" and effect.parts:  # it fails first, and answers next
                 function += self._answer(effect.parts[0], awaited, fails=True, once="Once")
                 answer, effect = effect.inner, None
-            if given := effect or answer:
+            if member.startswith("this "):
+                function += ".mockReturnThis()"
+            elif given := effect or answer:
                 function += self._answer(given, awaited, fails=effect is not None)
             if not path:
                 return function
@@ -148,10 +154,14 @@ class Printer:
         return _object(tree | {self._key(Node("str", name)): self.expression(node) for name, node in data.items()})
 
     def _answer(self, node: Node, awaited: bool, *, fails: bool, once: str = "") -> str:
-        value = self.expression(node)
+        builder, value = str(node.label) if node.kind == "call" else "", self.expression(node)
+        if builder.startswith("builtins:in turn") and node.inner.inner.kind == "tuple":
+            return "".join(self._answer(turn, awaited, fails=False, once="Once") for turn in node.inner.inner.parts)
+        if builder.startswith("builtins:calling back"):
+            return f".mockImplementation{once}({value})"
         if awaited:
             return f".mock{'Rejected' if fails else 'Resolved'}Value{once}({value})"
-        return f".mockImplementation{once}(() => {{ throw {value}; }})" if fails else f".mockReturnValue({value})"
+        return f".mockImplementation{once}(() => {{ throw {value}; }})" if fails else f".mockReturnValue{once}({value})"
 
     def _patch(self, place: str, node: Node) -> str:
         how, _, name = place.partition(":")
@@ -160,8 +170,18 @@ class Printer:
             if api == "vi":
                 return f'vi.stubEnv("{name}", {value});'
             return f'jest.replaceProperty(process, "env", {{ ...process.env, {name}: {value} }});'
+        if how == "global":
+            return f'{"vi." if api == "vi" else ""}stubGlobal("{name}", {value});'
+        if how == "console":
+            return f'{api}.spyOn(console, "{name}").mockImplementation(() => {{}});'
+        if how == "value":
+            owner, _, key = name.rpartition(".")
+            if api == "vi":
+                return f'vi.spyOn({owner}, "{key}", "get").mockReturnValue({value});'
+            return f'jest.replaceProperty({owner}, "{key}", {value});'
         mock = f'{api}.spyOn(globalThis, "fetch")' if how == "fetch" else f"{api}.mocked({name})"
-        return f"{mock}{self._answer(node, how != 'returns', fails=value.startswith('new Error('))};"
+        fails = node.kind in ("form", "call") and bool(FAILURE.match(value))
+        return f"{mock}{self._answer(node, how != 'returns', fails=fails)};"
 
 
 def _object(entries: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from aqe.testgen.cases import Node, walk
+from aqe.testgen.cases import Node, literal, pair, walk
 from aqe.testgen.javascript.imports import Dialect
 from aqe.testgen.javascript.printer import Printer
 from aqe.testgen.plan import PlannedTest
@@ -20,7 +20,31 @@ const items{items} = [];
 for await (const item of stream) items.push(item);
 return items;
 }}"""
+AFTER_TIMERS = """async function afterTimers{generic}(promise{type}) {{
+let settled = false;
+promise.catch(() => {{}}).finally(() => (settled = true));
+while (!settled) await {api}.advanceTimersToNextTimerAsync();
+return promise;
+}}"""
+STUB_GLOBAL = """const stubbed{names} = [];
+
+function stubGlobal(name{name}, value{value}) {{
+stubbed.push(name);
+Object.defineProperty(globalThis, name, {{ value, configurable: true }});
+}}"""
+# Libraries yield through these two, and would hang if they were faked.
+LEFT_REAL = {
+    "jest": 'doNotFake: ["nextTick", "setImmediate"]',
+    "vi": 'toFake: ["Date", "performance", "setTimeout", "clearTimeout", "setInterval", "clearInterval"]',
+}
 NOW = 'new Date("2024-06-15T12:00:00Z")'  # as in the worker's clock
+DRIVEN = {
+    "await": "await {}",
+    "await timers": "await afterTimers({})",
+    "list": "[...{}]",
+    "async list": "await collect({})",
+}
+AFTERWARDS = {"timers": "{}.runOnlyPendingTimers();", "promises": "await new Promise(process.nextTick);"}
 ROW = " (row %#)"
 WORDING = {
     "raises": "throws", "is raised": "is thrown", "none": "undefined", "a dict": "an object", "a list": "an array",
@@ -58,7 +82,8 @@ class Writer:
 
     def file(self, tests: Sequence[PlannedTest], path: Path, earlier: str, dropped: Container[str]) -> str:
         # A module that keeps state is loaded afresh for each test.
-        reloads = ".resetModules()" in earlier or any(trial.changed for test in tests for trial in test.trials)
+        changes = any(trial.changed for test in tests for trial in test.trials)
+        reloads = changes or ".resetModules()" in earlier or self._dialect.native_mocks
         blocks = [block for block in blocks_in(earlier) if block.name not in dropped]
         for test in tests:
             group = test.target.rstrip("=").removesuffix(".waiting") or self._source.stem
@@ -80,16 +105,22 @@ class Writer:
         if "collect(" in tests:
             types = {"generic": "<T>", "type": ": AsyncIterable<T>", "items": ": T[]"}
             yield COLLECT.format(**{key: value if typed else "" for key, value in types.items()})
-        if self._dialect.mocks:
+        if "afterTimers(" in tests:
+            yield AFTER_TIMERS.format(api=api, generic="<T>" * typed, type=": Promise<T>" * typed)
+        if "stubGlobal(" in tests and api == "jest":
+            yield STUB_GLOBAL.format(names=": string[]" * typed, name=": string" * typed, value=": unknown" * typed)
+            after.append("for (const name of stubbed.splice(0)) Reflect.deleteProperty(globalThis, name);")
+        if any(mock["callees"] for mock in self._dialect.mocks.values()):
             before.append(f"{api}.resetAllMocks();")
         if reloads:
             declarations, loads = self._dialect.reloading(tests, path, typed=typed)
             yield "\n".join(declarations)
             before += [f"{api}.resetModules();", *loads]
         if self._subject.clock:
-            before.append(f"{api}.useFakeTimers({{ now: {NOW} }});")
+            before.append(f"{api}.useFakeTimers({{ now: {NOW}, {LEFT_REAL[api]} }});")
             after.append(f"{api}.useRealTimers();")
         after += [f"{api}.restoreAllMocks();"] if re.search(r"\.(spyOn|replaceProperty)\(", tests) else []
+        after += ["vi.unstubAllGlobals();"] if "vi.stubGlobal(" in tests else []
         after += ["vi.unstubAllEnvs();"] if ".stubEnv(" in tests else []
         for hook, lines in (("beforeEach", before), ("afterEach", after)):
             if lines:
@@ -117,13 +148,16 @@ class Writer:
         result = Node("local", RESULT)
         uses = sum(node == result for fact in facts for node in walk(fact))
         if error := next((node for node in body.parts if node.kind == "raises"), None):
-            acting = self._throwing(error, act, drive, repeatable=not setup and not facts)
-        elif uses == 1 and facts[0].parts[0] == result:
+            fields = [fact for fact in facts if fact.parts[0].parts[:1] == (Node("local", "error"),)]
+            facts = [fact for fact in facts if fact not in fields]
+            acting = self._throwing(error, fields, act, drive, repeatable=not setup and not facts)
+        elif uses == 1 and facts[0].parts[0] == result and drive not in AFTERWARDS:
             subject = f"await expect({act}).resolves" if drive == "await" else f"expect({_driven(act, drive)})"
             first, *facts = facts
             acting = [f"{subject}.{matcher};" for matcher in self._printer.matchers(first.label, first.inner)]
         else:
             acting = [f"const {RESULT} = {_driven(act, drive)};" if uses else f"{_driven(act, drive)};"]
+            acting += [AFTERWARDS[drive].format(self._dialect.api)] if drive in AFTERWARDS else []
         checks = [
             f"expect({self._printer.expression(fact.parts[0])}).{matcher};"
             for fact in facts
@@ -131,16 +165,23 @@ class Writer:
         ]
         return [*setup, *acting, *checks]
 
-    def _throwing(self, error: Node, act: str, drive: str, *, repeatable: bool) -> list[str]:
+    def _throwing(self, error: Node, fields: Sequence[Node], act: str, drive: str, *, repeatable: bool) -> list[str]:
         """`toThrow` checks a class or a message. For the module's own errors both are checked, where that is safe."""
         kind = self._printer.expression(Node("ref", error.label))
         wanted = [self._printer.expression(part) for part in error.parts] or ["" if kind == "Error" else kind]
         is_async = drive in ("await", "async list")
         value = _driven(act, drive).removeprefix("await ") if is_async else f"() => {_driven(act, drive)}"
-        lines = []
-        if error.parts and not error.label.startswith("builtins:") and (is_async or repeatable):
+        lines, can_repeat = [], is_async or repeatable
+        if error.parts and not error.label.startswith("builtins:") and can_repeat:
+            wanted.insert(0, kind)
+        if fields:
+            entries = {str(fact.parts[0].label).removeprefix("{0}."): fact.inner for fact in fields}
+            entries = ({"message": error.inner} if error.parts and not can_repeat else {}) | entries
+            shown = Node("dict", None, tuple(pair(literal(key), value) for key, value in entries.items()))
+            wanted = [*filter(None, wanted * can_repeat), f"expect.objectContaining({self._printer.expression(shown)})"]
+        if len(wanted) > 1:
             name = "promise" if is_async else "call"
-            lines, value, wanted = [f"const {name} = {value};"], name, [kind, *wanted]
+            lines, value = [f"const {name} = {value};"], name
         start = f"await expect({value}).rejects" if is_async else f"expect({value})"
         return lines + [f"{start}.toThrow({each});" for each in wanted]
 
@@ -157,11 +198,12 @@ class Writer:
                 value = _driven(self._printer.expression(each.inner), drive)
                 lines.append(f"const {self._printer.variable(each.label)} = {value};" if each.label else f"{value};")
         assert isinstance(last, Node)
-        return lines, self._printer.expression(last.inner), next(remaining, "")
+        act, drive = self._printer.expression(last.inner), next(remaining, "")
+        return (lines, f"afterTimers({act})", "await") if drive == "await timers" else (lines, act, drive)
 
 
 def _driven(value: str, drive: str) -> str:
-    return {"await": "await {}", "list": "[...{}]", "async list": "await collect({})"}.get(drive, "{}").format(value)
+    return DRIVEN.get(drive, "{}").format(value)
 
 
 def _function(parameters: str, lines: Sequence[str]) -> str:

@@ -4,11 +4,13 @@ const ts = require("typescript");
 const { isName, literal } = require("../worker/nodes.cjs");
 const { portablePattern } = require("../worker/operators.cjs");
 const { constant } = require("./instrument.cjs");
+const { doesIo } = require("./doubles.cjs");
 const { descendants } = require("./project.cjs");
 const { ANY, Shapes, choice, isPublic, object, withoutUndefined } = require("./shapes.cjs");
+const { actionsOf } = require("./stores.cjs");
 const { Usage } = require("./usage.cjs");
 
-const [MOST_LITERALS, MOST_QUOTED, WHOLE] = [150, 20, "="];
+const [MOST_LITERALS, MOST_QUOTED, MOST_REACHED, WHOLE] = [150, 20, 60, "="];
 const WAITS = [1, 10, 1000, 60_000, 86_400_000];
 const TAKEN = ["describe", "it", "expect", "jest", "vi", "result", "beforeEach", "afterEach", "collect"];
 
@@ -22,14 +24,15 @@ class Catalogue {
   reach = new Map();
   lineage = {};
   #kinds = new Map();
+  #constructors = new Map();
 
   constructor(project, entries) {
     Object.assign(this, { project, entries, checker: project.checker, file: project.file });
     this.module = stem(this.file.fileName);
     this.shapes = new Shapes(project, this);
     this.usage = new Usage(project, this);
-    for (const { name, type } of this.#exportsOf(this.file)) {
-      if (!name.startsWith("_")) this.#value(this.#imported(this.file, name, type.symbol), type, 0);
+    for (const { name, type, symbol } of this.#exportsOf(this.file)) {
+      if (!name.startsWith("_")) this.#value(this.#imported(this.file, name, type.symbol), type, 0, symbol);
     }
     for (const { expression } of descendants(this.file, ts.isThrowStatement)) {
       this.refer(this.checker.getTypeAtLocation(expression).symbol); // so that tests can name the error's class
@@ -48,7 +51,7 @@ class Catalogue {
     const whole = typeOf(checker.resolveExternalModuleSymbol(file.symbol));
     const isOneValue = whole.getCallSignatures().length || whole.getConstructSignatures().length || whole.isClass();
     if (isOneValue) return [{ name: WHOLE, type: whole }];
-    return whole.getProperties().map((symbol) => ({ name: symbol.name, type: typeOf(symbol) }));
+    return whole.getProperties().map((symbol) => ({ name: symbol.name, type: typeOf(symbol), symbol }));
   }
 
   #imported(file, name, symbol) {
@@ -70,6 +73,7 @@ class Catalogue {
   refer(symbol) {
     const file = symbol?.valueDeclaration?.getSourceFile();
     if (!file || file.isDeclarationFile || file.fileName.includes("/node_modules/")) return undefined;
+    if (!this.project.canLoad(file.fileName)) return undefined;
     const found = this.#exportsOf(file).find(({ type }) => type.symbol?.valueDeclaration === symbol.valueDeclaration);
     return found && `${this.module}:${this.#imported(file, found.name, symbol)}`;
   }
@@ -85,14 +89,19 @@ class Catalogue {
   }
 
   canBuild(kind) {
-    const makers = [...this.targets.values()].filter((target) => target.ref);
+    const makers = [...this.targets.values()].filter((target) => target.ref || target.template);
     return makers.some((target) => this.lineage[target.makes || target.may_make]?.includes(kind));
   }
 
-  /** The shape of a built-in value that `template` makes from one of `shape`. */
-  builder(label, template, shape) {
+  /** The shape of a built-in value that `template` makes from values of `shapes`. */
+  builder(label, template, ...shapes) {
     const key = `builtins:${label}`;
-    const parameters = [{ name: "entries", passing: "position", required: true, shape }];
+    const parameters = shapes.map((shape, at) => ({
+      name: `entries${at || ""}`,
+      passing: "position",
+      required: true,
+      shape,
+    }));
     this.targets.set(key, { key, name: label, own: false, parameters, template, makes: key });
     return object(key);
   }
@@ -110,14 +119,18 @@ class Catalogue {
     }
   }
 
-  #value(name, type, depth) {
+  #value(name, type, depth, symbol) {
     if (type.getConstructSignatures().length && type.symbol?.flags & ts.SymbolFlags.Class)
       return this.#class(name, type);
-    const signature = this.#signature(type);
+    const signature = this.#wrapped(symbol, type) ?? this.#signature(type);
     if (signature) this.#function(name, signature, { ref: `${this.module}:${name}` });
+    const actions = actionsOf(this, name, type, this.#origin(symbol));
+    for (const action of actions) this.#described(action);
+    if (actions.length) return;
+    if (type.getProperty("safeParse")) return this.#schema(name, type, this.#origin(symbol));
     if (depth > 0 || !(type.flags & ts.TypeFlags.Object) || this.checker.isArrayLikeType(type)) return;
     for (const member of type.getProperties().filter(isCallableByName)) {
-      this.#value(`${name}.${member.name}`, this.checker.getTypeOfSymbol(member), depth + 1);
+      this.#value(`${name}.${member.name}`, this.checker.getTypeOfSymbol(member), depth + 1, member);
     }
   }
 
@@ -129,11 +142,89 @@ class Catalogue {
     return type.getCallSignatures().length > 1 ? this.checker.getSignatureFromDeclaration(declaration) : first;
   }
 
+  /** The expression that an export was made by. */
+  #origin(symbol) {
+    const declaration =
+      symbol &&
+      (symbol.declarations?.find(ts.isExportAssignment) ?? ts.skipAlias(symbol, this.checker).valueDeclaration);
+    if (declaration?.getSourceFile() !== this.file) return undefined;
+    if (ts.isShorthandPropertyAssignment(declaration))
+      return this.#origin(this.checker.getShorthandAssignmentValueSymbol(declaration));
+    if (ts.isBindingElement(declaration)) return undefined;
+    const value = declaration.initializer ?? declaration.parent.right ?? declaration.right ?? declaration.expression;
+    return value && ts.isIdentifier(value) ? this.#origin(this.checker.getSymbolAtLocation(value)) : value;
+  }
+
+  /** For `catchAsync(async (req, res) => ...)` or `memoize(f)`: the wrapper is called as the function inside is. */
+  #wrapped(symbol, type) {
+    const [origin, [outer]] = [this.#origin(symbol), type.getCallSignatures()];
+    if (!origin || !ts.isCallExpression(origin) || ["getState", "typePrefix"].some((name) => type.getProperty(name)))
+      return undefined;
+    if (!outer && !(type.flags & ts.TypeFlags.Any && origin.arguments.some((each) => each.body))) return undefined;
+    const given = origin.arguments.flatMap((each) => each.elements ?? [each]);
+    const inside = given.map((each) => this.#signature(this.checker.getTypeAtLocation(each))).filter(Boolean);
+    // A selector is called as its inputs are.
+    const inner = type.getProperty("resultFunc") ? inside[0] : inside.at(-1);
+    const further = outer?.parameters
+      .slice(inner?.parameters.length)
+      .filter((each) => !each.valueDeclaration?.dotDotDotToken);
+    return inner && Object.assign(Object.create(inner), { parameters: [...inner.parameters, ...(further ?? [])] });
+  }
+
+  /** A zod schema is tested by parsing. */
+  #schema(name, type, origin) {
+    const input = type.getProperty("_input");
+    if (!input || !origin) return;
+    const parameters = [["input", this.checker.getTypeOfSymbol(input), []]];
+    this.#described({ name, code: origin, template: `${name}.safeParse({0})`, parameters });
+  }
+
+  /** A target that a library calls the module's `code` for. Each parameter is a name, a type and its uses. */
+  #described({ name, code, parameters, ...spelling }) {
+    const [key, reach] = [`${this.module}:${name}`, this.#reachable(code)];
+    const parameter = ([name, type, uses]) => ({
+      name,
+      passing: "position",
+      required: true,
+      shape: this.shapes.ofValue(type, uses, name),
+    });
+    const given = this.shapes.within(reach, () => parameters.map(parameter));
+    const entry = this.entries.get(code) ?? -1;
+    this.targets.set(key, {
+      key,
+      name,
+      own: true,
+      entry,
+      parameters: given,
+      ...spelling,
+      ...literalsIn([...reach, this.file]),
+    });
+    this.reach.set(key, reach);
+  }
+
   #function(name, signature, spelling, receiver) {
     const returned = this.checker.getAwaitedType(signature.getReturnType()) ?? signature.getReturnType();
-    const made = receiver ? undefined : this.#product(returned, name);
+    const made = this.#closure(signature.declaration, name) ?? (receiver ? undefined : this.#product(returned, name));
     const mayMake = this.instanceKind(this.checker.getNonNullableType(returned));
     this.#add(name, signature, { ...spelling, makes: made ?? "", may_make: mayMake ?? "" }, receiver);
+  }
+
+  /** The function that a function returns, such as a middleware. */
+  #closure(declaration, factory) {
+    const isOwn = (node) => ts.isReturnStatement(node) && ts.findAncestor(node, ts.isFunctionLike) === declaration;
+    const results = declaration?.body
+      ? [declaration.body, ...descendants(declaration, isOwn).map((node) => node.expression)]
+      : [];
+    const inner = results
+      .filter((node) => node && !ts.isBlock(node))
+      .map((node) => this.#signature(this.checker.getTypeAtLocation(node)))
+      .find(
+        (each) => each?.declaration.body && ts.findAncestor(each.declaration.parent, (outer) => outer === declaration),
+      );
+    if (!inner) return undefined;
+    const kind = `${this.module}.${factory}:handler`;
+    this.#add(factory, inner, { key: `${kind}#call` }, kind);
+    return kind;
   }
 
   /** A factory's result: a plain object whose methods are closures of this module. */
@@ -167,6 +258,7 @@ class Catalogue {
     const flags = [declaration, signature.declaration].map((each) => (each ? ts.getCombinedModifierFlags(each) : 0));
     if (!(flags[0] & ts.ModifierFlags.Abstract) && !(flags[1] & ts.ModifierFlags.NonPublicAccessibilityModifier)) {
       this.#add(name, signature, { ref: kind, method: "new", makes: kind, own });
+      if (signature.declaration) this.#constructors.set(kind, { signature, declaration });
     }
     for (const member of type.getProperties().filter(isCallableByName)) {
       const [title, ref] = [`${name}.${member.name}`, `${kind}.${member.name}`];
@@ -175,13 +267,48 @@ class Catalogue {
       if (method) this.#function(title, method, { ref });
       else if (foreign?.getReturnType().symbol === instance.symbol)
         this.#add(title, foreign, { ref, own, makes: kind });
+      if (foreign) this.#unwrapping(title, foreign, instance, kind);
     }
+    if (own && !this.canBuild(kind)) this.#forced(name, signature, instance, kind);
     for (const member of instance.getProperties()) {
       if (!isPublic(member)) this.hidden.add(member.name);
       const isDeclaredHere = member.valueDeclaration?.parent === declaration || !bases.some(Boolean);
       if (own && isDeclaredHere && member.valueDeclaration?.getSourceFile() === this.file)
         this.#member(name, member, kind);
     }
+  }
+
+  /** A factory that gives its object inside a result, as in `User.create(props).getValue()`. */
+  #unwrapping(factory, signature, instance, kind) {
+    const wrapper = signature.getReturnType();
+    const member = ["getValue", "unwrap", "_unsafeUnwrap", "value"]
+      .map((name) => wrapper.getProperty(name))
+      .find(Boolean);
+    const type = member && this.checker.getTypeOfSymbol(member);
+    const [getter] = type?.getCallSignatures() ?? [];
+    if (!type || this.checker.getNonNullableType(getter?.getReturnType() ?? type).symbol !== instance.symbol) return;
+    this.#maker(factory, signature, kind, (given) => `${factory}(${given}).${member.name}${getter ? "()" : ""}`);
+  }
+
+  /** An abstract class, or one with a private constructor, is built all the same, with mocks for what it lacks. */
+  #forced(name, signature, instance, kind) {
+    const isAbstract = ({ valueDeclaration }) =>
+      ts.getCombinedModifierFlags(valueDeclaration) & ts.ModifierFlags.Abstract;
+    const lacking = instance.getProperties().filter((member) => member.valueDeclaration && isAbstract(member));
+    const field = (member) => [member.name, { ...this.shapes.of(this.checker.getTypeOfSymbol(member), 1), chance: 1 }];
+    const spelling = (given, next) =>
+      lacking.length ? `Object.assign(new ${name}(${given}), {${next}})` : `new ${name}(${given})`;
+    const shape = { kind: "dict", name: "closed", fields: Object.fromEntries(lacking.map(field)) };
+    const { parameters } = this.#maker(name, signature, kind, spelling);
+    if (lacking.length) parameters.push({ name: "members", passing: "position", required: true, shape });
+  }
+
+  #maker(name, signature, kind, spelling) {
+    const key = `${kind}#made by ${name}`;
+    const count = signature.parameters.length;
+    const given = signature.parameters.map((_, at) => `{${at}}`).join(", ");
+    this.#add(name, signature, { key, own: false, makes: kind, template: spelling(given, count) });
+    return this.targets.get(key);
   }
 
   #member(owner, member, kind) {
@@ -199,19 +326,48 @@ class Catalogue {
       this.#add(`${name}=`, signatureOf(setter), spelling, kind);
     }
     const method = !getter && this.#signature(this.checker.getTypeOfSymbol(member));
-    if (method) this.#function(name, method, { key, method: member.name }, kind);
+    if (method) this.#function(name, method, { key, method: member.name }, this.#fitFor(method, member.name, kind));
   }
 
-  #add(name, signature, { key = `${this.module}:${name}`, ...spelling }, receiver) {
+  /**
+   * The kind of object to call a method on. A service with no state of its own gets one for each method, whose
+   * collaborators have only the members that this method uses.
+   */
+  #fitFor(method, name, kind) {
+    const { signature, declaration } = this.#constructors.get(kind) ?? {};
+    const isService = signature && this.targets.get(kind).parameters.some(({ shape }) => shape.kind === "mock");
+    if (!isService || keepsState(declaration)) return kind;
+    const narrow = kind.replace(":", `.${name}:`);
+    const fields = declaration.members.filter((each) => ts.isPropertyDeclaration(each) && !each.initializer?.body);
+    const reach = [method.declaration, signature.declaration, ...fields].flatMap((each) => this.#reachable(each));
+    this.#add(
+      this.targets.get(kind).name,
+      signature,
+      { key: narrow, ref: kind, method: "new", makes: narrow, own: false },
+      undefined,
+      reach,
+    );
+    return narrow;
+  }
+
+  #add(name, signature, { key = `${this.module}:${name}`, ...spelling }, receiver, scope) {
     const { declaration } = signature;
+    const reach = this.#reachable(declaration?.body ? declaration : this.file);
     const target = { key, name, own: true, entry: this.entries.get(declaration) ?? -1, ...spelling };
     this.targets.set(key, target);
     const self = receiver ? [{ name: "self", passing: "receiver", required: true, shape: object(receiver) }] : [];
-    target.parameters = [...self, ...signature.parameters.map((symbol, at) => this.#parameter(symbol, at))];
+    // What an object is made from, any of its methods may use later.
+    const users = scope ?? (spelling.makes || spelling.may_make ? [...reach, this.file] : reach);
+    const given = this.shapes.within(users, () =>
+      signature.parameters.map((symbol, at) => this.#parameter(symbol, at)),
+    );
+    target.parameters = [...self, ...given];
     const tags = signature.getJsDocTags().filter((tag) => tag.name === "throws");
     const comments = [signature.getDocumentationComment(this.checker), ...tags.map((tag) => tag.text)];
     target.doc = comments.map(ts.displayPartsToString).join("\n\n");
-    const reach = this.#reachable(declaration?.body ? declaration : this.file);
+    const isParsing = (node) => ts.isCallExpression(node) && node.expression.getText() === "JSON.parse";
+    const parsed = reach.flatMap((root) => descendants(root, isParsing));
+    if (parsed.length) target.documents = [this.usage.of(parsed)];
     this.reach.set(key, reach);
     Object.assign(target, literalsIn([...reach, this.file]));
   }
@@ -221,9 +377,10 @@ class Catalogue {
     const type = this.checker.getTypeOfSymbol(symbol);
     const isRest = !node || Boolean(node.dotDotDotToken);
     const isDeclared = node && Boolean(node.type ?? ts.getJSDocType(node) ?? !/\.[cm]?jsx?$/.test(this.file.fileName));
-    const declared = withoutUndefined(this.shapes.of(type));
-    const used = node && (!isDeclared || this.shapes.isVague(type)) ? this.usage.of([node]) : ANY;
-    const shape = used === ANY ? declared : used;
+    const used = node && !isDeclared ? this.usage.of([node], 0, { name: symbol.name }) : ANY;
+    const declared = used === ANY ? this.shapes.ofValue(type, node ? [node] : [], symbol.name) : used;
+    const canBeLeftOut = isRest || this.checker.isOptionalParameter(node);
+    const shape = canBeLeftOut ? withoutUndefined(declared) : declared;
     const siblings = node?.parent.parameters?.filter((other) => other !== node) ?? [];
     const isTaken = siblings.some(({ name }) => !ts.isIdentifier(name) || name.text === "options");
     const isOptional = isRest || this.checker.isOptionalParameter(node) || Boolean(node.initializer);
@@ -235,18 +392,36 @@ class Catalogue {
     };
   }
 
-  /** The declaration, and those of the module's functions and constants that it leads to. */
+  /** The declaration, and those of the functions and constants that it leads to, here and in files without I/O. */
   #reachable(start) {
     const found = new Set([start]);
     for (const declaration of found) {
       for (const name of descendants(declaration, ts.isMemberName)) {
-        const next = this.checker.getSymbolAtLocation(name)?.valueDeclaration;
+        const symbol = this.checker.getSymbolAtLocation(name);
+        const next = symbol && ts.skipAlias(symbol, this.checker).valueDeclaration;
         const isCode = next && (next.body || (next.initializer && !ts.findAncestor(next.parent, ts.isFunctionLike)));
-        if (isCode && next.getSourceFile() === this.file) found.add(next);
+        const home = isCode && next.getSourceFile();
+        const isNear = () =>
+          found.size < MOST_REACHED &&
+          !home.isDeclarationFile &&
+          !ts.isClassElement(next) &&
+          !doesIo(this.project, home.fileName);
+        if (home && !found.has(next) && (home === this.file || isNear())) found.add(next);
       }
     }
     return [...found];
   }
+}
+
+/** Whether a class's methods may change its fields. */
+function keepsState(declaration) {
+  const isChange = (node) =>
+    ts.isPropertyAccessExpression(node) &&
+    node.expression.kind === ts.SyntaxKind.ThisKeyword &&
+    ts.isAssignmentTarget(node) &&
+    !ts.findAncestor(node, ts.isConstructorDeclaration);
+  const isCollection = ({ initializer }) => /^(\[\]|\{\}|new (Map|Set)\b)/.test(initializer?.getText());
+  return descendants(declaration, isChange).length > 0 || declaration.members.some(isCollection);
 }
 
 /** The text, numbers and patterns in the code. The last root only fills in where the others have none. */

@@ -6,6 +6,10 @@ const { optionsFor } = require("./project.cjs");
 const MOST_ROUNDS = 6;
 const [POSSIBLY_ABSENT, UNKNOWN, NO_SUCH_MEMBER] = [[2531, 2532, 2533, 2722, 18047, 18048, 18049], [2571, 18046], 2339];
 const [UNTYPED_PARAMETER, UNTYPED_VARIABLE, UNUSED] = [7006, 7034, 6133];
+const [NOT_CALLABLE_SO, UNTYPED_IMPORT] = [
+  [2511, 2554, 2555, 2673, 2674],
+  [2307, 7016],
+];
 
 /** A value that the search chose on purpose, such as a mock or an ill-typed argument, is cast where it is passed. */
 function typed(original, file, source) {
@@ -25,7 +29,7 @@ function typed(original, file, source) {
   for (; version < MOST_ROUNDS; version++) {
     const problems = service
       .getSemanticDiagnostics(file)
-      .filter(({ start }) => start > text.search(/^(describe|before)/m));
+      .filter(({ start, code }) => UNTYPED_IMPORT.includes(code) || start > text.search(/^(describe|before)/m));
     const lastResort = version === MOST_ROUNDS - 1;
     const repairs = problems.flatMap((each) => (!lastResort && repair(each)) || (lastResort ? [silenced(each)] : []));
     const distinct = [...new Map(repairs.map((each) => [String(each), each])).values()];
@@ -45,12 +49,15 @@ function repair({ file, start, length, code }) {
       [value.getStart(), "(("],
       [value.end, `) as ${type})`],
     ];
+  if (UNTYPED_IMPORT.includes(code))
+    return [[ts.findAncestor(node, ts.isStatement).getStart(), "// @ts-ignore: it has no types\n"]];
   if (POSSIBLY_ABSENT.includes(code)) return [[node.end, "!"]];
   if (UNKNOWN.includes(code)) return cast(node, "any");
   if (code === NO_SUCH_MEMBER && node.parent.expression) return cast(node.parent.expression, "any");
   if (code === UNTYPED_PARAMETER) return [[node.end, ": any"]];
   if (code === UNTYPED_VARIABLE) return [[node.end, ": never[]"]];
   if (code === UNUSED) return undefined;
+  if (NOT_CALLABLE_SO.includes(code)) return cast(ts.findAncestor(node, ts.isCallOrNewExpression).expression, "any");
   const isArgument = (each) => (ts.isStatement(each) ? "quit" : Boolean(each.parent.arguments?.includes(each)));
   const argument = ts.findAncestor(node, isArgument);
   if (!argument || ts.isSpreadElement(argument) || argument.parent.expression.getText() === "expect") return undefined;

@@ -2,6 +2,8 @@
 const ts = require("typescript");
 const { FIRST_FEATURE, STRIDE, COMPARISONS, EXCHANGED, METHODS } = require("../worker/operators.cjs");
 
+const { onlyPrints } = require("./project.cjs");
+
 const Kind = ts.SyntaxKind;
 const LOGIC = { "&&": "||", "||": "&&", "??": "&&" };
 const lineCount = (text) => text.split("\n").length;
@@ -18,10 +20,12 @@ class Instrumenter {
   entries = new Map();
   #place = 0;
   #function = "";
+  #mutates = true;
 
-  constructor(file) {
-    this.file = file;
-    this.text = this.#spliced(file, {}, 0);
+  constructor(project) {
+    this.file = project.file;
+    this.constantOf = (node) => project.constantOf(node);
+    this.text = this.#spliced(this.file, {}, 0);
   }
 
   #render(node) {
@@ -59,8 +63,18 @@ class Instrumenter {
     return text;
   }
 
+  #unmutated(render) {
+    const outer = this.#mutates;
+    this.#mutates = false;
+    const text = render();
+    this.#mutates = outer;
+    return text;
+  }
+
   #site(does, changes = [], compares = false, ofCharacters = false) {
-    const mutants = Object.fromEntries(changes.map((change) => [this.mutants.push(this.#place) - 1, change]));
+    const mutants = Object.fromEntries(
+      (this.#mutates ? changes : []).map((change) => [this.mutants.push(this.#place) - 1, change]),
+    );
     const feature = compares ? FIRST_FEATURE + STRIDE * this.comparisons.length : undefined;
     if (compares) this.comparisons.push([feature, this.#place]);
     return this.sites.push({ does, mutants, feature, ofCharacters }) - 1;
@@ -90,13 +104,17 @@ class Instrumenter {
     }
     if (ts.isCaseClause(node) || ts.isDefaultClause(node)) return this.#clause(node);
     if (ts.isSwitchStatement(node)) {
-      const labels = node.caseBlock.clauses.map((clause) => constant(clause.expression)).filter((v) => v !== undefined);
+      const labels = node.caseBlock.clauses
+        .map((clause) => clause.expression && this.constantOf(clause.expression))
+        .filter((v) => v !== undefined);
       const expression = (child) => `$aqe.among(${this.#site(labels, [], true)}, ${this.#operand(child)})`;
       return this.#spliced(node, { expression });
     }
     if (ts.isBlock(node)) return this.#under(this.#place, () => this.#spliced(node));
     if (ts.isExpressionStatement(node) && this.#function && !/^super\b/.test(node.getText())) {
-      if (/^(console|(this\.)?_?log(ger)?)\.\w+\(|^debug\(/.test(node.getText())) return node.getText();
+      // Logging is not worth a test, but what it prints may still hold branches.
+      const isLogging = /^(console|(this\.)?_?log(ger)?)\.\w+\(|^(debug|log)\(/.test(node.getText());
+      if (isLogging && !onlyPrints(node)) return this.#unmutated(() => this.#spliced(node));
       return `{if ($aqe.value(${this.#site(null, [["to", false]])}, true)) ${this.#spliced(node)}}`;
     }
     if ((ts.isParameter(node) || ts.isBindingElement(node)) && node.initializer) {
@@ -142,12 +160,14 @@ class Instrumenter {
     if (ts.isBinaryExpression(node)) return this.#binary(node, node.operatorToken.getText());
     if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression) && !ts.isOptionalChain(node)) {
       const { expression: owner, name } = node.expression;
+      // As in a schema's `z.string().min(1)`, which is not `Math.min`.
+      if (/^(min|max|floor|ceil)$/.test(name.text) && owner.getText() !== "Math") return undefined;
       if (!Object.hasOwn(METHODS, name.text) || owner.kind === Kind.SuperKeyword) return undefined;
       const site = this.#site(name.text, METHODS[name.text] ? [METHODS[name.text]] : [], true);
       const given = node.arguments.map((each) => (ts.isSpreadElement(each) ? this.#render(each) : this.#operand(each)));
       return ` $aqe.call(${site}, ${[this.#operand(owner), ...given].join(", ")})`;
     }
-    if (ts.isElementAccessExpression(node) && ts.isIdentifier(node.expression) && !ts.isOptionalChain(node)) {
+    if (ts.isElementAccessExpression(node) && ts.isIdentifier(node.expression)) {
       const key = (child) =>
         `$aqe.key(${this.#site(null, [], true)}, ${node.expression.text}, ${this.#operand(child)})`;
       return this.#spliced(node, { argumentExpression: key });

@@ -4,11 +4,15 @@ const ts = require("typescript");
 const { Catalogue } = require("./catalogue.cjs");
 const { examplesOf } = require("./examples.cjs");
 const { Instrumenter } = require("./instrument.cjs");
-const { Project } = require("./project.cjs");
+const { loadTester } = require("./loading.cjs");
+const { Project, descendants } = require("./project.cjs");
 const { STOCK } = require("./stock.cjs");
 const { surroundingsOf } = require("./surroundings.cjs");
 
-const TELLS_TIME = /\bDate\.now\b|\bnew Date(\(\)|(?!\s*\())|\bset(Timeout|Interval)\(|\bperformance\.now\b/;
+const TELLS_TIME = /\bDate\.now\b|\bnew Date(\(\)|(?!\s*\())|\bperformance\.now\b|["'](date-fns|dayjs|moment|luxon)/;
+const SETS_TIMERS = /\bset(Timeout|Interval)\(|\b(debounce|throttle)\b/;
+const { writeSync } = fs;
+const exit = process.reallyExit.bind(process);
 
 function read(request) {
   const project = new Project(request.source);
@@ -19,19 +23,31 @@ function read(request) {
     const line = file.getLineAndCharacterOfPosition(start).line + 1;
     return { failed: `line ${line} does not compile: ${ts.flattenDiagnosticMessageText(messageText, " ")}` };
   }
-  const { text, places, sites, mutants, comparisons, entries } = new Instrumenter(file);
-  const catalogue = new Catalogue(project, entries);
-  const commonJs = !ts.isExternalModule(file);
-  // jest hoists its mocks only for `require`, and vitest only for `import`.
-  const canMockModules = request.framework === "jest" ? !request.nativeModules : !commonJs;
-  const surroundings = surroundingsOf(project, catalogue, { canMockModules });
-  const tellsTime = TELLS_TIME.test(file.text);
-  if (tellsTime) catalogue.addWaiting(request.framework === "jest" ? "jest" : "vi");
+  const { text, places, sites, mutants, comparisons, entries } = new Instrumenter(project);
   const variables = file.statements
     .filter((each) => ts.isVariableStatement(each) && !(ts.getCombinedModifierFlags(each) & ts.ModifierFlags.Ambient))
     .flatMap((each) => each.declarationList.declarations)
     .filter(({ name, initializer }) => ts.isIdentifier(name) && !(initializer && ts.isRequireCall(initializer, true)));
   project.compile(file.fileName, `${text}\n;$aqe.state = () => [${variables.map(({ name }) => name.text)}];`);
+  project.canLoad = loadTester(project, sites);
+  const catalogue = new Catalogue(project, entries);
+  const [commonJs, isJest] = [!ts.isExternalModule(file), request.framework === "jest"];
+  const api = isJest ? "jest" : "vi";
+  // vitest cannot mock `require`, and a factory of jest's for a native module cannot load the real one.
+  const abilities = { api, canMock: isJest || !commonJs, canMockPartly: !isJest || !request.nativeModules };
+  const surroundings = surroundingsOf(catalogue, abilities);
+  const running = new Set([file.fileName]);
+  for (const each of running) {
+    for (const from of Object.values(project.modules[each]?.imports ?? {}))
+      if (!(from in surroundings.mocks)) running.add(from);
+  }
+  const code = [...running].map((each) => (each.startsWith("/") ? ts.sys.readFile(each) : "")).join("\n");
+  const clock = SETS_TIMERS.test(code)
+    ? { Date: "stopped", timers: "stopped" }
+    : TELLS_TIME.test(code)
+      ? { Date: "stopped" }
+      : {};
+  if (clock.Date && (TELLS_TIME.test(file.text) || SETS_TIMERS.test(file.text))) catalogue.addWaiting(api);
   for (const test of request.tests) project.compile(test);
   for (const { from } of Object.values(catalogue.imports)) if (from.startsWith("/")) project.compile(from);
   const { module, imports, lineage, targets, hidden } = catalogue;
@@ -39,14 +55,23 @@ function read(request) {
   return {
     subject: {
       ...{ targets: [...targets.values()], places, comparisons, mutants, lineage, stock: STOCK, fixtures: [] },
-      ...{ surroundings: surroundings.places, names: [], clock: tellsTime ? { Date: "stopped" } : {} },
+      ...{ surroundings: surroundings.places, names: [], clock },
     },
     ...{ source: file.fileName, module, imports, mocks: surroundings.mocks, hidden: [...hidden], sites, commonJs },
     modules: project.modules,
+    awaits: descendants(file, ts.isAwaitExpression).some((node) => !ts.findAncestor(node, ts.isFunctionLike)),
     examples: examplesOf(catalogue, [...request.tests, ...request.callSites], request.candidates),
     needsExtensions: [ts.ModuleResolutionKind.Node16, ts.ModuleResolutionKind.NodeNext].includes(resolution),
     ambientTypes: project.declared.types ?? null,
   };
 }
 
-process.stdout.write(JSON.stringify(read(JSON.parse(fs.readFileSync(0, "utf8")))));
+// The imports that were tried may have silenced the standard streams, or left work that would keep the process alive.
+try {
+  const answer = Buffer.from(JSON.stringify(read(JSON.parse(fs.readFileSync(0, "utf8")))));
+  for (let sent = 0; sent < answer.length;) sent += writeSync(1, answer, sent);
+  exit(0);
+} catch (error) {
+  writeSync(2, String(error?.stack));
+  exit(1);
+}

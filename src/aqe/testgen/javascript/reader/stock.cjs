@@ -36,4 +36,4 @@ const STOCK = {
 
 const FAILURE = made("Error", literal("failed"));
 
-module.exports = { STOCK, FAILURE };
+module.exports = { DATES, FAILURE, STOCK };

@@ -1,123 +1,109 @@
-// Finds what the module takes from outside itself, and that a test must stand in for: I/O, fetch and the environment.
+// Finds what the module takes from outside itself, and that a test can set: mocked imports, settings and globals.
 const ts = require("typescript");
 const { dict, form, list, literal } = require("../worker/nodes.cjs");
-const { descendants } = require("./project.cjs");
-const { ANY, choice, union } = require("./shapes.cjs");
+const { doublesOf, runsLater } = require("./doubles.cjs");
+const { descendants, isDiscarded, onlyPrints } = require("./project.cjs");
+const { ANY, NOTHING, choice, union } = require("./shapes.cjs");
 const { FAILURE } = require("./stock.cjs");
-const { isDiscarded } = require("./usage.cjs");
 
-const IO_PACKAGE = new RegExp(
-  "^(node:)?(fs|fs-extra|child_process|https?|net|dns|axios|got|ky|node-fetch|undici|superagent|pg|mysql2?|mongodb" +
-    "|mongoose|(io)?redis|knex|sequelize|typeorm|better-sqlite3|nodemailer|stripe|execa|@prisma|@aws-sdk|@supabase)(/|$)",
-);
 const RESPONSE = "new Response(JSON.stringify({0}), {{ status: {1} }})";
+const BROWSER_GLOBAL = /^(window|document|navigator|location|(local|session)Storage)$/;
+const SETTINGS = /^(config|env|settings|flags)(\.\w+)+$/i;
 
-/** `places` are the engine's; `mocks` gives for each mocked import the paths that are called on it. */
-function surroundingsOf(project, catalogue, { canMockModules }) {
-  const { file } = project;
-  const found = { places: {}, uses: {}, mocks: {} };
-  const note = (place, shape, nodes) => {
-    found.places[place] = shape;
-    found.uses[place] = [...(found.uses[place] ?? []), ...nodes];
+/** `places` are the engine's, each named by how it is set and what; `mocks` are the replaced imports. */
+function surroundingsOf(catalogue, abilities) {
+  const { file, checker, shapes, usage } = catalogue;
+  const { mocks, calls, reads } = doublesOf(catalogue, abilities);
+  const [uses, makers] = [new Map(), new Map()];
+  const note = (place, node, shapeOf) => {
+    uses.set(place, [...(uses.get(place) ?? []), node]);
+    makers.set(place, shapeOf);
   };
-  for (const { specifier, bindings } of canMockModules ? importsOf(file) : []) {
-    const from = project.resolve(specifier, file.fileName) ?? specifier;
-    const uses = bindings.flatMap(({ name, node }) => valueUses(catalogue, node).map((use) => ({ name, node, use })));
-    const calls = uses.map(({ use }) => callThrough(use));
-    if (!uses.length || !calls.every(Boolean) || !doesIo(project, from, new Set([file.fileName]))) continue;
-    uses.forEach(({ name, node, use }, at) => {
-      const local = catalogue.importAs(node.text, from, name);
-      const callee =
-        local +
-        calls[at].expression
-          .getText()
-          .slice(use.getWidth())
-          .replace(/[\s?!]/g, "");
-      found.mocks[local] = [...new Set([...(found.mocks[local] ?? []), callee])];
-      const { awaited, result } = answerOf(catalogue, calls[at]);
-      const usual = result ?? { kind: "none" };
-      note(`${awaited ? "resolves" : "returns"}:${callee}`, union([usual, usual, usual, choice(FAILURE)]), [use]);
-    });
+  const isAwaited = (call) => shapes.answer(checker.getResolvedSignature(call)).awaited || usage.isAwaited(call);
+  const awaited = new Set(calls.filter(({ call }) => isAwaited(call)).map(({ expression }) => expression));
+  for (const { expression, call } of calls) {
+    note(`${awaited.has(expression) ? "resolves" : "returns"}:${expression}`, call, (all) => answerOf(catalogue, all));
   }
-  const isGlobal = (name) => project.checker.getSymbolAtLocation(name)?.declarations?.[0]?.getSourceFile() !== file;
-  const isFetch = ({ expression }) => expression.getText() === "fetch" && isGlobal(expression);
-  const fetches = descendants(file, (node) => ts.isCallExpression(node) && isFetch(node));
-  if (fetches.length) note("fetch:fetch", responses(catalogue), fetches);
-  for (const node of descendants(file, ts.isPropertyAccessExpression)) {
-    if (node.expression.getText() === "process.env" && ts.findAncestor(node, ts.isFunctionLike)) {
-      note(`env:${node.name.text}`, union([{ kind: "str" }, { kind: "str" }, { kind: "none" }]), [node]);
+  const valueOf = (all) => shapes.ofValue(checker.getTypeAtLocation(all[0]), all, all[0].name?.text ?? "");
+  for (const { expression, node } of reads) note(`value:${expression}`, node, valueOf);
+
+  const declarationOf = (name) => checker.getSymbolAtLocation(name)?.declarations?.[0];
+  const isGlobal = (name) => declarationOf(name)?.getSourceFile() !== file;
+  const setting = () => union([{ kind: "str" }, { kind: "str" }, NOTHING]);
+  for (const node of descendants(
+    file,
+    (each) => !ts.isPartOfTypeNode(each) && ts.isExpression(each) && runsLater(each),
+  )) {
+    const [text, { parent }] = [node.getWidth() < 80 ? node.getText() : "", node];
+    const isCalled = ts.isCallExpression(parent) && parent.expression === node;
+    if (parent.name === node) continue;
+    if (text === "fetch" && isCalled && isGlobal(node)) note("fetch:fetch", node, () => responses(catalogue));
+    else if (BROWSER_GLOBAL.test(text) && isGlobal(node)) {
+      note(`global:${text}`, node, (all) => ({
+        ...usage.of(all, 0, { bare: { kind: "dict", name: "closed" } }),
+        chance: 0.85,
+      }));
+    } else if (text === "process.env") {
+      const keys = parent.name?.elements?.map((each) => each.propertyName ?? each.name) ?? [
+        parent.name ?? parent.argumentExpression,
+      ];
+      const isSpelt = (key) => key && (ts.isStringLiteral(key) || !ts.isElementAccessExpression(parent));
+      for (const key of keys.filter(isSpelt)) if (/^\w+$/.test(key.text ?? "")) note(`env:${key.text}`, node, setting);
+    } else if (/^console\.(log|info|warn|error)$/.test(text) && isCalled && onlyPrints(parent)) {
+      note(`console:${node.name.text}`, node, () => NOTHING);
+    } else if (SETTINGS.test(text) && !isCalled && isScalar(checker.getTypeAtLocation(node))) {
+      const local = importedAs(catalogue, declarationOf(ts.getLeftmostAccessExpression(node)), mocks);
+      if (local) note(`value:${text.replace(/^\w+/, local)}`, node, (all) => ({ ...valueOf(all), chance: 0.5 }));
     }
   }
   for (const [key, reach] of catalogue.reach) {
-    const isReached = (node) => reach.some(({ pos, end }) => pos <= node.pos && node.end <= end);
-    catalogue.targets.get(key).surroundings = Object.keys(found.uses).filter((at) => found.uses[at].some(isReached));
+    const isReached = (node) => ts.findAncestor(node, (outer) => reach.includes(outer));
+    catalogue.targets.get(key).surroundings = [...uses.keys()].filter((place) => uses.get(place).some(isReached));
   }
-  return found;
+  return {
+    mocks,
+    places: Object.fromEntries([...makers].map(([place, shapeOf]) => [place, shapeOf(uses.get(place))])),
+  };
 }
 
-/** Each import or top-level `require`, with the export that each of its names is bound to. */
-function importsOf(file) {
-  const named = (elements) =>
-    elements.map((each) => ({ name: (each.propertyName ?? each.name).text, node: each.name }));
-  const imports = file.statements.filter(ts.isImportDeclaration).map(({ moduleSpecifier, importClause: clause }) => ({
-    specifier: moduleSpecifier.text,
-    bindings: [
-      ...(clause?.name ? [{ name: "default", node: clause.name }] : []),
-      ...(clause?.namedBindings?.name ? [{ name: "*", node: clause.namedBindings.name }] : []),
-      ...named(clause?.namedBindings?.elements ?? []),
-    ],
-  }));
-  const required = file.statements
-    .flatMap((statement) => statement.declarationList?.declarations ?? [])
-    .filter(({ initializer }) => initializer && ts.isRequireCall(initializer, true))
-    .map(({ name, initializer }) => ({
-      specifier: initializer.arguments[0].text,
-      bindings: name.elements ? named(name.elements) : [{ name: "=", node: name }],
-    }));
-  return [...imports, ...required];
+const isScalar = (type) =>
+  (type.types ?? [type]).every(({ flags }) => flags & ts.TypeFlags.Primitive) && !type.isLiteral();
+
+/** The test's name for something that the module imports from a file of the project which is not mocked. */
+function importedAs(catalogue, declaration, mocks) {
+  const statement = declaration && ts.findAncestor(declaration, ts.isImportDeclaration);
+  const from = statement && catalogue.project.resolve(statement.moduleSpecifier.text, catalogue.file.fileName);
+  if (!from || from in mocks || ts.isNamespaceImport(declaration)) return undefined;
+  const name = ts.isImportClause(declaration) ? "default" : (declaration.propertyName ?? declaration.name).text;
+  return catalogue.importAs(declaration.name.text, from, name);
 }
 
-const valueUses = (catalogue, name) => catalogue.usage.referencesTo(name).filter((use) => !ts.isPartOfTypeNode(use));
-
-/** The call that a name leads to, as `db` does in `db.user.find()`, unless it is made as the module loads. */
-function callThrough(name) {
-  let node = name;
-  while (ts.isPropertyAccessExpression(node.parent)) node = node.parent;
-  const isCall = ts.isCallExpression(node.parent) && node.parent.expression === node;
-  return isCall && ts.findAncestor(node, ts.isFunctionLike) ? node.parent : undefined;
-}
-
-function doesIo(project, from, seen) {
-  if (!from.startsWith("/")) return IO_PACKAGE.test(from);
-  if (seen.has(from) || seen.size > 200) return false;
-  seen.add(from);
-  const text = ts.sys.readFile(from);
-  const imported = ts.preProcessFile(text, true, true).importedFiles.map(({ fileName }) => fileName);
-  return (
-    /\bawait fetch\(|\breturn fetch\(/.test(text) ||
-    imported.some((each) => doesIo(project, project.resolve(each, from) ?? each, seen))
-  );
-}
-
-function answerOf({ checker, shapes, usage }, call) {
-  const declared = shapes.answer(checker.getResolvedSignature(call));
-  const awaited = declared.awaited || ts.isAwaitExpression(call.parent);
-  if (isDiscarded(call)) return { awaited, result: null };
+/** What a mocked function gives at these calls: mostly an answer, and sometimes an error. */
+function answerOf({ checker, shapes, usage }, calls) {
+  const signature = checker.getResolvedSignature(calls[0]);
+  const returned = checker.getAwaitedType(signature.getReturnType()) ?? signature.getReturnType();
   // A library's result has far more fields than the code reads.
-  const home = checker.getResolvedSignature(call).declaration?.getSourceFile();
-  const used = declared.result === ANY || home?.isDeclarationFile ? usage.of([call]) : ANY;
-  return { awaited, result: used === ANY ? declared.result : used };
+  const isLibrary = signature.declaration?.getSourceFile().isDeclarationFile && !isScalar(returned);
+  const name = calls[0].expression?.name?.text ?? calls[0].expression?.text ?? "";
+  const answer = () => (isLibrary ? usage.of(calls, 0, { name }) : shapes.ofValue(returned, calls, name));
+  const usual = shapes.reply(calls, () => (calls.every(isDiscarded) ? null : answer())) ?? NOTHING;
+  return union([...Array(7).fill(usual), shapes.failure]);
 }
 
 function responses(catalogue) {
-  const reads = descendants(
-    catalogue.file,
-    (node) => ts.isCallExpression(node) && /\.json$/.test(node.expression.getText()),
-  );
+  const isRead = (node) => ts.isCallExpression(node) && node.expression.name?.text === "json" && !node.arguments.length;
+  const reads = descendants(catalogue.file, isRead);
   const body = reads.length ? catalogue.usage.of(reads) : ANY;
   const success = catalogue.builder("Response", "new Response(JSON.stringify({0}))", body);
+  const refusal = catalogue.builder("refusal", "new Response(JSON.stringify({0}), {{ status: 400 }})", body);
   const failures = [404, 401, 429, 500].map((status) => form(RESPONSE, dict([]), literal(status)));
-  return union([success, success, choice(FAILURE, form(RESPONSE, list([]), literal(200)), ...failures)]);
+  return union([
+    success,
+    success,
+    success,
+    refusal,
+    choice(FAILURE, form(RESPONSE, list([]), literal(200)), ...failures),
+  ]);
 }
 
 module.exports = { surroundingsOf };

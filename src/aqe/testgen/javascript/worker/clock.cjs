@@ -35,6 +35,9 @@ const clock = {
     clock.stoppedAt = end;
   },
 
+  advanceToNext: () => clock.advance(Math.min(...[...clock.timers].map(({ due }) => due)) - clock.stoppedAt),
+  advanceToLast: () => clock.advance(Math.max(...[...clock.timers].map(({ due }) => due)) - clock.stoppedAt),
+
   install() {
     const now = () => clock.stoppedAt ?? RealDate.now() + clock.shift;
     globalThis.Date = new Proxy(RealDate, {

@@ -9,7 +9,7 @@ const { mocking } = require("./mocks.cjs");
 const { Modules } = require("./modules.cjs");
 const { Probes } = require("./probes.cjs");
 
-const [FUEL, MILLISECONDS, LONGEST_STREAM, MOST_PROGRAMS] = [30_000, 400, 500, 2000];
+const [FUEL, MILLISECONDS, LONGEST_STREAM, MOST_PROGRAMS, MOST_WAITS] = [30_000, 400, 500, 2000, 30];
 const LOADING_FUEL = 50_000_000;
 const TOO_SLOW = "does not finish in time";
 // How built-in functions turn down a value of the right type; the engine knows such errors by Python's name for them.
@@ -37,11 +37,14 @@ function limited(work, timeout = MILLISECONDS) {
   }
 }
 
-/** The promise's value. One that waits for a timer, or for nothing, stops the case. */
-async function settled(promise) {
+/** The promise's value. One that waits for nothing stops the case; `onTimers` may run those that it waits for. */
+async function settled(promise, onTimers = () => false) {
   const gaveUp = async () => {
-    for (let turn = 0; turn < 20 && !done; turn++) await clock.nextTurn();
-    if (!done && !clock.timers.size) await clock.pause(10);
+    for (let round = 0; round < MOST_WAITS && !done; round++) {
+      for (let turn = 0; turn < (clock.timers.size ? 1 : 20) && !done; turn++) await clock.nextTurn();
+      if (!done && !clock.timers.size) await clock.pause(10);
+      if (done || !clock.timers.size || !onTimers()) break;
+    }
     if (!done) throw new Stopped(clock.timers.size ? "sleeps" : "never settles");
   };
   let done = false;
@@ -65,10 +68,20 @@ class Executor {
     this.modules = new Modules(reading, this.probes, this.mocking.api);
     this.map = new SourceMap(JSON.parse(reading.modules[reading.source].map));
     this.stopsClock = "Date" in reading.subject.clock;
+    this.fakesTimers = "timers" in reading.subject.clock;
     process.on("unhandledRejection", () => (this.#stray = true));
     process.on("uncaughtException", () => (this.#stray = true));
+  }
+
+  #instantiate(milliseconds) {
+    const whenDone = (ready) => ready && settled(ready);
+    return this.modules.instantiate((work) => whenDone(limited(work, milliseconds)));
+  }
+
+  async load(milliseconds) {
     this.probes.fuel = LOADING_FUEL;
-    this.#copies.set(-1, this.modules.instantiate());
+    this.#copies.set(-1, await this.#instantiate(milliseconds));
+    this.mocks = this.modules.mocksAmong(this.#copies.get(-1).names);
     this.atImport = [0, ...this.probes.hits];
     this.#atImport = new Set(this.atImport);
   }
@@ -78,17 +91,14 @@ class Executor {
   }
 
   /** Sets the stage for a case or a test, and returns its copy of the module. This throws if a mutant cannot load. */
-  begin({ mutant = -1, fuel = FUEL, seed = 0, stopped = this.stopsClock }) {
+  async begin({ mutant = -1, fuel = FUEL, seed = 0, stopped = this.stopsClock }) {
     const { probes } = this;
     const key = this.#atImport.has(this.reading.subject.mutants[mutant]) ? mutant : -1;
     guard.tripped = null;
     this.#stray = false;
     if (!this.#copies.has(key)) {
       Object.assign(probes, { mutant: key, fuel: 100 * FUEL });
-      this.#copies.set(
-        key,
-        limited(() => this.modules.instantiate(), 5000),
-      );
+      this.#copies.set(key, await this.#instantiate(5000));
     }
     Object.assign(probes, { mutant, fuel, hits: new Set(this.atImport), thrown: new Set() });
     clock.reset(stopped, seed);
@@ -101,7 +111,7 @@ class Executor {
   async end(copy) {
     await clock.nextTurn();
     let spoilt = this.#stray ? "leaves an error unhandled" : null;
-    if (clock.timers.size && clock.stoppedAt === null) spoilt = "leaves a timer running";
+    if (clock.timers.size && (clock.stoppedAt === null || !this.fakesTimers)) spoilt = "leaves a timer running";
     for (const name in {}) spoilt = delete Object.prototype[name] && "changes Object.prototype";
     Object.assign(this.probes, { mutant: -1, fuel: Infinity });
     guard.inCase = false;
@@ -117,7 +127,7 @@ class Executor {
     const { probes } = this;
     let copy;
     try {
-      copy = this.begin(limits);
+      copy = await this.begin(limits);
     } catch {
       return { ...trial, stopped: TOO_SLOW };
     }
@@ -134,9 +144,10 @@ class Executor {
     trial.seconds = Number(process.hrtime.bigint() - began) / 1e9;
     if (probes.fuel < 0) trial.stopped = TOO_SLOW;
     Object.assign(probes, { fuel: FUEL, notes: null });
+    const thrown = trial.failed && probes.thrown.has(trial.error) ? { error: trial.error } : {};
     if (trial.failed && !trial.stopped) trial.error = this.#failure(trial.error, copy);
     if (BROWSER.test(trial.error?.message)) trial.stopped = "needs a browser";
-    if (observe && !trial.stopped) trial.facts = this.#facts(copy, variables(), within);
+    if (observe && !trial.stopped) trial.facts = this.#facts(copy, { ...variables(), ...thrown }, within);
     const { changed, stopped } = await this.end(copy);
     return { ...trial, changed, stopped: stopped ?? trial.stopped };
   }
@@ -146,7 +157,7 @@ class Executor {
       if (this.#programs.size > MOST_PROGRAMS) this.#programs.clear();
       const fields = Object.entries(watched).map(([name, variable]) => `${JSON.stringify(name)}: ${variable}`);
       const body = `"use strict"; $read = () => ({${fields}}); ${fields.length ? `var ${Object.values(watched)};` : ""}\n${source}\n`;
-      const whole = `let $read; const vi = jest; with ($names) return { steps: (function* () {${body}})(), variables: () => $read() };`;
+      const whole = `let $read; const vi = jest, { stubGlobal } = jest; with ($names) return { steps: (function* () {${body}})(), variables: () => $read() };`;
       this.#programs.set(source, new Function("$names", "jest", "$unusable", whole));
     }
     return this.#programs.get(source);
@@ -154,12 +165,14 @@ class Executor {
 
   /** A program yields each step's value, with whether it is the last and what it is declared to make. */
   async #drive(steps, trial, copy, within) {
-    let [value, makes] = [];
+    let [value, makes, earlier] = [];
     const untilAwait = () => {
       for (;;) {
         if (trial.drives.length) trial.types.push(kindOf(value, this.reading.module, copy.names, makes));
+        const waiting = new Set(clock.timers);
         const next = steps.next(value);
         if (next.done) return false;
+        earlier = waiting;
         let isLast;
         [value, isLast, makes] = next.value;
         const isStream = isLast && typeof value?.next === "function";
@@ -169,12 +182,28 @@ class Executor {
         else if (trial.drives.at(-1)) return true;
       }
     };
-    while (within(untilAwait)) value = await settled(types.isPromise(value) ? value : collected(value));
+    const runTimers = () => {
+      if (!this.fakesTimers || !trial.drives.at(-1).startsWith("await")) return false;
+      trial.drives[trial.drives.length - 1] = "await timers";
+      within(clock.advanceToNext);
+      return true;
+    };
+    while (within(untilAwait)) value = await settled(types.isPromise(value) ? value : collected(value), runTimers);
+    if (trial.drives.at(-1)) return;
+    // What the last step put off until later is part of its work: a promise that it did not return, or a timer.
+    const { steps: before } = this.probes;
+    await new Promise(process.nextTick);
+    if (this.probes.steps > before) trial.drives[trial.drives.length - 1] = "promises";
+    else if (this.fakesTimers && [...clock.timers].some((timer) => !earlier.has(timer))) {
+      trial.drives[trial.drives.length - 1] = "timers";
+      within(clock.advanceToLast);
+    }
   }
 
   #facts(copy, variables, within) {
-    const mocks = new Map(this.modules.mocks);
+    const mocks = new Map(this.mocks);
     if (globalThis.fetch.mock) mocks.set("fetch", globalThis.fetch);
+    for (const [name, spy] of Object.entries(console)) if (spy?.mock) mocks.set(`console.${name}`, spy);
     try {
       return within(() => new Observer(this.reading, copy.names, variables).all(mocks));
     } catch {
@@ -191,9 +220,7 @@ class Executor {
     const message = [isError ? error.message : error].find((text) => typeof text === "string") ?? "";
     const isInjected = isError && message === "failed" && !this.probes.thrown.has(error);
     // A mock that was given no answer returns undefined, which is no fault of the code's.
-    const isMisled = [...this.modules.mocks.values()].some(
-      (mock) => mock.mock.calls.length && !mock.getMockImplementation(),
-    );
+    const isMisled = [...this.mocks.values()].some((mock) => mock.mock.calls.length && !mock.getMockImplementation());
     const bases = [];
     for (let kind = isError && error; (kind &&= Object.getPrototypeOf(kind));) bases.push(kind.constructor.name);
     const builtIn = bases.find((name) => name.endsWith("Error") && name in globalThis) ?? "Error";

@@ -1,14 +1,17 @@
 // What can be asserted about the values that a case leaves behind. A fact is [relation, subject, expected].
 const { NONE, code, dict, form, list, literal, local, member, ref } = require("./nodes.cjs");
 
-const [DEEPEST, MOST_PARTS, MOST_FIELDS, LONGEST_TEXT, ITEMS_SHOWN] = [2, 80, 16, 800, 3];
+const [DEEPEST, MOST_PARTS, MOST_FIELDS, LONGEST_TEXT, ITEMS_SHOWN] = [2, 120, 24, 800, 3];
 const BY_TYPEOF = { string: "str", boolean: "bool", undefined: "undefined", bigint: "bigint", symbol: "symbol" };
 const ANY_OF = { str: "String", int: "Number", float: "Number" };
+const CONTAINING = "expect.objectContaining({0})";
 const machinePaths = [];
 
 const INEXPRESSIBLE = Symbol("inexpressible");
 const isObject = (value) => typeof value === "object" && value !== null;
 const isPlain = (value) => isObject(value) && [null, Object.prototype].includes(Object.getPrototypeOf(value));
+const isStore = (value) => typeof value?.getState === "function" && typeof value.setState === "function";
+const isData = (value) => isPlain(value) || Array.isArray(value);
 const isMock = (value) => typeof value === "function" && value._isMockFunction === true;
 const holdsMock = (value, depth = 0) =>
   isMock(value) || (depth < 2 && isPlain(value) && Object.values(value).some((each) => holdsMock(each, depth + 1)));
@@ -19,7 +22,7 @@ const isPortable = (text) =>
 
 /** The engine's name for a value's type. A plain object is what its factory is declared to make. */
 function kindOf(value, module, names, makes) {
-  if (typeof value === "function") return "function";
+  if (typeof value === "function") return makes || "function";
   if (typeof value === "number") return Number.isInteger(value) ? "builtins:int" : "builtins:float";
   if (!isObject(value)) return `builtins:${BY_TYPEOF[typeof value] ?? "null"}`;
   if (Array.isArray(value)) return "builtins:list";
@@ -30,6 +33,7 @@ function kindOf(value, module, names, makes) {
 
 class Observer {
   #left = 0;
+  #isLoose = false;
 
   constructor({ module, hidden }, names, variables) {
     Object.assign(this, { module, hidden, names, variables });
@@ -38,20 +42,40 @@ class Observer {
   /** `mocks` are those of modules and globals, by the expression that names each. */
   all(mocks) {
     const ofVariable = ([name, value]) =>
-      name !== "result" && holdsMock(value) ? this.#calls(local(name), value) : this.#of(local(name), value, 0);
+      name === "error"
+        ? this.#thrown(value)
+        : name !== "result" && holdsMock(value)
+          ? this.#calls(local(name), value)
+          : this.#of(local(name), value, 0);
     const variables = Object.entries(this.variables);
     // An object that only passes mocks on would repeat their facts.
     const isHolder = (value) =>
       isPlain(value) && Object.values(value).some((each) => isMock(each) && this.#known(each));
     return [
       ...variables.filter(([name, value]) => name === "result" || !isHolder(value)).flatMap(ofVariable),
+      ...Object.keys(this.names)
+        .filter((name) => isStore(this.names[name]))
+        .flatMap((name) => this.#stateOf(name)),
       ...[...mocks].flatMap(([name, mock]) => this.#calls(["fixture", name, []], mock)),
     ];
   }
 
+  #stateOf(store) {
+    const data = Object.entries(this.names[store].getState()).filter(([, value]) => typeof value !== "function");
+    return data.flatMap(([key, value]) => this.#of(member(["fixture", `${store}.getState()`, []], key), value, 1));
+  }
+
+  /** An error's own fields, such as a status or a code. */
+  #thrown(error) {
+    const keys = isObject(error) ? Object.keys(error).filter((key) => !/^(_|stack$|name$)/.test(key)) : [];
+    const facts = keys.map((key) => ["==", member(local("error"), key), this.#describe(error[key], true)]);
+    return facts.filter(([, subject, expected]) => subject[2].length === 1 && expected && expected !== NONE);
+  }
+
   #of(subject, value, depth) {
     const same = (subject[0] !== "local" || subject[1] === "result") && this.#known(value);
-    const expected = this.#describe(value);
+    const expected =
+      this.#describe(value) ?? (isData(value) && !depth && !same ? this.#describe(value, true) : undefined);
     if (same && subject[0] === "local")
       return [["is", subject, same], ...(expected ? [["==", subject, expected]] : [])];
     if (expected) return [["==", subject, expected]];
@@ -103,18 +127,26 @@ class Observer {
       return members.flatMap(([name, each]) => this.#calls(member(subject, name), each, depth + 1));
     }
     const { calls } = mock.mock;
-    const given = (call) => call.map((value) => this.#describe(value) ?? this.#known(value) ?? this.#loosely(value));
+    const given = (call) =>
+      call.map(
+        (value) =>
+          this.#describe(value) ?? this.#known(value) ?? this.#describe(value, true) ?? code("expect.anything()"),
+      );
     if (!calls.length) return [["not_called", subject, NONE]];
     if (calls.length === 1) return [["called_with", subject, ["arguments", null, [NONE, ...given(calls[0])]]]];
     if (calls.length > ITEMS_SHOWN) return [["==", form("{0}.mock.calls.length", subject), literal(calls.length)]];
     return [["==", form("{0}.mock.calls", subject), list(calls.map((call) => list(given(call))))]];
   }
 
+  /** A matcher for what no literal can spell: a function, or an instance of a class by its visible fields. */
   #loosely(value) {
-    const message = value instanceof Error && this.#describe(value.message);
-    return message
-      ? form("expect.objectContaining({0})", dict([[literal("message"), message]]))
-      : code("expect.anything()");
+    if (typeof value === "function") return code("expect.any(Function)");
+    const keys = [...(value instanceof Error ? ["message"] : []), ...Object.keys(value)];
+    const shown = keys.filter(
+      (key) => !key.startsWith("_") && value[key] !== undefined && typeof value[key] !== "function",
+    );
+    if (!shown.length || shown.length > MOST_FIELDS || value[Symbol.iterator]) return code("expect.anything()");
+    return form(CONTAINING, dict([...new Set(shown)].map((key) => [literal(key), this.#node(value[key])])));
   }
 
   #known(value) {
@@ -124,8 +156,8 @@ class Observer {
   }
 
   /** An expression that `toEqual` finds equal to the value, if there is a short one. */
-  #describe(value) {
-    this.#left = MOST_PARTS;
+  #describe(value, isLoose = false) {
+    [this.#left, this.#isLoose] = [MOST_PARTS, isLoose];
     try {
       return this.#node(value);
     } catch (error) {
@@ -134,7 +166,9 @@ class Observer {
   }
 
   #node(value) {
-    if (--this.#left < 0 || typeof value === "function" || typeof value === "symbol") throw INEXPRESSIBLE;
+    if (--this.#left < 0 || typeof value === "symbol") throw INEXPRESSIBLE;
+    if (typeof value === "function" && !this.#isLoose) throw INEXPRESSIBLE;
+    if (typeof value === "function") return this.#loosely(value);
     if (typeof value === "string" && (value.length > LONGEST_TEXT || !isPortable(value))) throw INEXPRESSIBLE;
     if (typeof value === "number" && /\.\d{9}/.test(value) && Math.abs(value) > 1e-3 && Math.abs(value) < 1e9) {
       return form("expect.closeTo({0}, 5)", literal(Number(value.toFixed(6))));
@@ -144,7 +178,9 @@ class Observer {
       if ((each.length ?? each.size) > MOST_PARTS) throw INEXPRESSIBLE;
       return list(Array.from(each, (item) => this.#node(item)));
     };
-    if (Object.getOwnPropertySymbols(value).length) throw INEXPRESSIBLE;
+    const hasSymbols = Object.getOwnPropertySymbols(value).length > 0;
+    if (hasSymbols && !this.#isLoose) throw INEXPRESSIBLE;
+    if (hasSymbols) return this.#loosely(value);
     if (isPlain(value)) {
       const entries = Object.entries(value).filter(([, item]) => item !== undefined);
       return dict(entries.map(([key, item]) => [literal(key), this.#node(item)]));
@@ -157,6 +193,7 @@ class Observer {
     if (kind === Date.prototype && !Number.isNaN(Number(value)))
       return form("new Date({0})", literal(value.toISOString()));
     if (kind === RegExp.prototype) return code(String(value));
+    if (this.#isLoose) return this.#loosely(value);
     throw INEXPRESSIBLE;
   }
 }
@@ -167,8 +204,8 @@ function agreed(one, other, depth = 0) {
   const [kind, label, parts] = one;
   if (depth && ANY_OF[kind] && ANY_OF[kind] === ANY_OF[other[0]]) return form(`expect.any(${ANY_OF[kind]})`);
   if (depth && label === "new Date({0})" && label === other[1]) return form("expect.any(Date)");
-  if (!["dict", "pair", "list", "arguments"].includes(kind) || kind !== other[0] || parts.length !== other[2].length)
-    return undefined;
+  const isWhole = ["dict", "pair", "list", "arguments"].includes(kind) || (label === CONTAINING && label === other[1]);
+  if (!isWhole || kind !== other[0] || parts.length !== other[2].length) return undefined;
   if (kind === "pair" && !matches(parts[0], other[2][0])) return undefined;
   const merged = parts.map((part, at) => agreed(part, other[2][at], depth + 1));
   return merged.every(Boolean) ? [kind, label, merged] : undefined;
@@ -178,7 +215,9 @@ function agreed(one, other, depth = 0) {
 function matches(expected, actual) {
   const [kind, label, parts] = expected;
   if (kind === "form" && label === "expect.anything()") return actual[0] !== "none" && actual[1] !== "builtins:null";
-  if (kind === "form" && label.startsWith("expect.any(")) {
+  if (label === CONTAINING && actual[1] === CONTAINING)
+    return parts[0][2].every((part) => actual[2][0][2].some((each) => matches(part, each)));
+  if (kind === "form" && label.startsWith("expect.any(") && label !== actual[1]) {
     return label === `expect.any(${actual[1] === "new Date({0})" ? "Date" : ANY_OF[actual[0]]})`;
   }
   if (kind !== actual[0] || label !== actual[1] || parts.length !== actual[2].length) return false;
@@ -187,4 +226,4 @@ function matches(expected, actual) {
   );
 }
 
-module.exports = { Observer, agreed, isPortable, kindOf, machinePaths, matches };
+module.exports = { Observer, agreed, isPortable, isStore, kindOf, machinePaths, matches };

@@ -5,10 +5,22 @@ const { clock } = require("./clock.cjs");
 /** `restore` puts back all that a case has mocked. */
 function mocking() {
   const mocker = new ModuleMocker(globalThis);
+  const globals = new Map();
   const nothing = () => {};
   const api = {
     fn: (implementation) => mocker.fn(implementation),
-    spyOn: (...given) => mocker.spyOn(...given),
+    // Unlike jest, vitest can spy on the reading of a plain property.
+    spyOn: (owner, name, access) =>
+      access === "get" && !Object.getOwnPropertyDescriptor(owner, name)?.get
+        ? { mockReturnValue: (value) => mocker.replaceProperty(owner, name, value) }
+        : mocker.spyOn(owner, name, access),
+    stubGlobal(name, value) {
+      if (!globals.has(name)) globals.set(name, Object.getOwnPropertyDescriptor(globalThis, name));
+      Object.defineProperty(globalThis, name, { value, configurable: true, writable: true });
+    },
+    advanceTimersToNextTimerAsync: async () =>
+      void (await clock.nextTurn(), clock.timers.size && clock.advanceToNext()),
+    runOnlyPendingTimers: () => void (clock.timers.size && clock.advanceToLast()),
     replaceProperty: (...given) => mocker.replaceProperty(...given),
     mocked: (mock) => mock,
     clearAllMocks: () => mocker.clearAllMocks(),
@@ -20,11 +32,19 @@ function mocking() {
     advanceTimersByTime: clock.advance,
     useRealTimers: () => void (clock.stoppedAt = null),
     // The worker mocks the module's I/O itself, and gives each test a clean module.
-    ...{ mock: nothing, resetModules: nothing, unstubAllEnvs: nothing },
+    ...{
+      mock: nothing,
+      unstable_mockModule: nothing,
+      resetModules: nothing,
+      unstubAllEnvs: nothing,
+      unstubAllGlobals: nothing,
+    },
   };
   const restore = () => {
     mocker.resetAllMocks();
     mocker.restoreAllMocks();
+    for (const [name, was] of globals) was ? Object.defineProperty(globalThis, name, was) : delete globalThis[name];
+    globals.clear();
   };
   return { api, restore };
 }

@@ -4,6 +4,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { inspect } = require("node:util");
 const vm = require("node:vm");
+const { isStore } = require("./facts.cjs");
 const { guard } = require("./guard.cjs");
 
 const PARAMETERS = ["exports", "require", "module", "__filename", "__dirname", "$meta", "$aqe"];
@@ -24,30 +25,25 @@ class Modules {
         if (Object.values(imports).includes(file)) this.dependents.add(other);
       }
     }
-    /** The mocked functions, by the expression that a test reaches them with. */
-    this.mocks = new Map();
-    for (const [local, callees] of Object.entries(reading.mocks)) {
-      const { from, name } = reading.imports[local];
-      const root = { exports: this.replaced.get(from) ?? (name === "=" ? {} : { __esModule: true }) };
-      for (const callee of callees) {
-        const steps = ["exports", ...("=*".includes(name) ? [] : [name]), ...callee.split(".").slice(1)];
-        const owner = steps.slice(0, -1).reduce((outer, step) => (outer[step] ??= {}), root);
-        this.mocks.set(callee, (owner[steps.at(-1)] = Object.assign(jest.fn(), owner[steps.at(-1)])));
-      }
-      this.replaced.set(from, root.exports);
-    }
+    this.api = jest;
+  }
+
+  /** The mocked functions, by the expression that a test reaches them with. */
+  mocksAmong(names) {
+    const callees = Object.values(this.reading.mocks).flatMap((mock) => mock.callees);
+    return new Map(callees.map((callee) => [callee, Function("$names", `with ($names) return ${callee}`)(names)]));
   }
 
   /** A new copy of the module: `names` are what a test imports, and `isChanged` says whether its state has moved. */
-  instantiate() {
+  async instantiate(within) {
     const loaded = new Map();
-    this.load(this.reading.source, loaded);
+    await within(() => (this.load(this.reading.source, loaded), loaded.get(this.reading.source).ready));
     const names = {};
     for (const [local, { from, name }] of Object.entries(this.reading.imports)) {
       const exports = this.load(from, loaded);
       Object.defineProperty(names, local, {
         enumerable: true,
-        get: () => ("=*".includes(name) ? exports : exports[name]),
+        get: () => ("=*".includes(name) || (name === "default" && !(name in exports)) ? exports : exports[name]),
       });
     }
     const { state } = this.probes;
@@ -57,7 +53,16 @@ class Modules {
   }
 
   load(file, loaded, importer = this.reading.source) {
-    if (this.replaced.has(file)) return this.replaced.get(file);
+    const mock = this.reading.mocks[file];
+    if (mock && !this.replaced.has(file)) {
+      const made = Function("jest", "vi", `${mock.locals.join("")} return ${mock.value};`)(this.api, this.api);
+      const marked = "default" in made ? Object.assign(made, { __esModule: true }) : made;
+      this.replaced.set(file, mock.partial ? { ...this.#actual(file, loaded, importer), ...marked } : marked);
+    }
+    return this.replaced.get(file) ?? this.#actual(file, loaded, importer);
+  }
+
+  #actual(file, loaded, importer) {
     const source = this.reading.modules[file];
     if (!source) return guard.loading(() => createRequire(importer)(file));
     const registry = this.dependents.has(file) ? loaded : this.#shared;
@@ -68,7 +73,22 @@ class Modules {
       const [dirname, url] = [path.dirname(file), pathToFileURL(file).href];
       const meta = { url, dirname, filename: file, env: { MODE: "test", DEV: true, PROD: false } };
       require.resolve = (specifier) => createRequire(file).resolve(specifier);
-      this.#function(file).call(module.exports, module.exports, require, module, file, dirname, meta, this.probes);
+      try {
+        module.ready = this.#function(file).call(
+          module.exports,
+          module.exports,
+          require,
+          module,
+          file,
+          dirname,
+          meta,
+          this.probes,
+        );
+        if (guard.tripped && !guard.inCase) throw new Error(guard.tripped);
+      } catch (error) {
+        registry.delete(file);
+        throw error;
+      }
     }
     return registry.get(file).exports;
   }
@@ -77,7 +97,9 @@ class Modules {
     if (!this.#compiled.has(filename)) {
       // The block lets a module declare its own `require` or `__dirname`, as ES modules often do.
       const { code } = this.reading.modules[filename];
-      const body = `${/^["']use strict/.test(code) ? '"use strict";' : ""}{${code}\n}`;
+      const block =
+        this.reading.awaits && filename === this.reading.source ? `return (async () => {${code}\n})()` : `{${code}\n}`;
+      const body = `${/^["']use strict/.test(code) ? '"use strict";' : ""}${block}`;
       this.#compiled.set(filename, vm.compileFunction(body, PARAMETERS, { filename }));
     }
     return this.#compiled.get(filename);
@@ -86,6 +108,7 @@ class Modules {
 
 /** Something that differs once the value has been changed. It is taken after every case, so the usual kinds are quick. */
 function picture(value) {
+  if (isStore(value)) return picture(value.getState());
   if (typeof value === "function")
     return Object.values(value).filter((each) => typeof each !== "function").length
       ? inspect({ ...value }, SHOWN)

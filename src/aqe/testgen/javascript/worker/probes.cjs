@@ -16,6 +16,8 @@ class Probes {
   notes = null;
   fuel = Infinity;
   mutant = -1;
+  /** Rises whenever the module runs a statement or works out a value. */
+  steps = 0;
   /** The left operand of the last `&&`, `||` or `??`. */
   kept;
   /** What the project's code last threw on purpose. */
@@ -33,6 +35,7 @@ class Probes {
   }
 
   turn() {
+    this.steps++;
     if (--this.fuel < 0) throw OUT_OF_FUEL;
   }
 
@@ -60,6 +63,7 @@ class Probes {
   }
 
   value(site, value) {
+    this.steps++;
     const change = this.sites[site].mutants[this.mutant];
     switch (change?.[0]) {
       case "to":

@@ -2,7 +2,7 @@
 const { existsSync, writeFileSync, readFileSync, readSync, writeSync } = require("node:fs");
 const { StringDecoder } = require("node:string_decoder");
 const { clock } = require("./clock.cjs");
-const { BROWSER, Executor, TOO_SLOW, limited } = require("./execute.cjs");
+const { BROWSER, Executor, TOO_SLOW } = require("./execute.cjs");
 const { machinePaths } = require("./facts.cjs");
 const { guard } = require("./guard.cjs");
 const { OUT_OF_FUEL } = require("./probes.cjs");
@@ -58,12 +58,13 @@ async function main(settings) {
   writeFileSync("started", "");
   guard.install();
   clock.install();
-  let executor;
+  const executor = new Executor(reading);
   try {
-    executor = limited(() => new Executor(reading), LOAD_MILLISECONDS);
+    await executor.load(LOAD_MILLISECONDS);
   } catch (error) {
     const browser = BROWSER.test(error?.message);
-    const slow = error === OUT_OF_FUEL || error?.message === TOO_SLOW ? "never finishes" : null;
+    const slow =
+      error === OUT_OF_FUEL || [TOO_SLOW, "never settles", "sleeps"].includes(error?.message) ? "never finishes" : null;
     return send({ failed: String(error).split("\n")[0].slice(0, 400), blocked: guard.tripped ?? slow, browser });
   }
   if (guard.tripped) return send({ failed: guard.tripped, blocked: guard.tripped });

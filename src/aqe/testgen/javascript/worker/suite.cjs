@@ -47,7 +47,7 @@ async function attempt(executor, file, index, limits) {
   const result = { tests: [] };
   let copy;
   try {
-    copy = executor.begin({ stopped: false, ...limits });
+    copy = await executor.begin({ stopped: false, ...limits });
     result.tests = limited(() => collect(executor, file, copy), 10_000);
     if (index !== undefined) await runTest(result.tests[index]);
   } catch (error) {
