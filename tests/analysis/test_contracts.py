@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from aqe.analysis.documents import parse_document
+from aqe.errors import InputError
 from tests.analysis.manual import run_example
 
 API = """
@@ -89,3 +91,11 @@ def test_other_hosts_and_outside_references_are_refused(repo, serve):
     )
     assert "refers to another file" in repo.refusal("api-contract-validator", document="split.yaml", url=url)
     assert not seen
+
+
+def test_yaml_is_read_as_its_json_twin_and_deep_nesting_is_refused():
+    text = "a: [NO, on, 12:30, 010, 2024-01-01, 1e3, -2, 0.5, true, ~]\nb: &b {c: }\nd: {<<: *b}"
+    scalars = ["NO", "on", "12:30", "010", "2024-01-01", 1000, -2, 0.5, True, None]
+    assert parse_document(text, "a.yaml") == {"a": scalars, "b": {"c": None}, "d": {"c": None}}
+    with pytest.raises(InputError, match="nested more than"):
+        parse_document("a:\n" + "- " * 200_000, "a.yaml")

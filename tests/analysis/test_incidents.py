@@ -43,3 +43,11 @@ def test_json_lines_and_node_traces_are_read_and_secrets_removed(repo):
     result = repo.run("production-intelligence", paths=["app.log"])
     assert [(each["file"], each["line"]) for each in result["incidents"]] == [("src/cart.js", 2), (None, None)]
     assert "hunter2x" not in json.dumps(result)
+
+
+def test_colours_hide_no_error_and_a_json_array_is_not_taken_for_a_quiet_log(repo):
+    repo.write({"app.log": "\x1b[31mERROR\x1b[0m disk full\n", "app.json": json.dumps([{"level": "error"}], indent=1)})
+    assert [each["example"] for each in repo.run("production-intelligence", paths=["app.log"])["incidents"]] == [
+        "disk full"
+    ]
+    assert "one JSON array" in repo.refusal("production-intelligence", paths=["app.json"])

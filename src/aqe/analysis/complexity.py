@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import lizard
-
 from aqe.analysis.findings import Finding
 from aqe.analysis.git import Churn
 from aqe.analysis.tree import Tree
@@ -30,6 +28,8 @@ class Function:
 
 
 def functions_in(tree: Tree, path: str) -> list[Function]:
+    import lizard  # It compiles the patterns of every language, which takes a tenth of a second.
+
     ending = path.rpartition(".")[2]
     found = lizard.analyze_file.analyze_source_code(f"source.{_READ_AS.get(ending, ending)}", tree.text(path))
     return [

@@ -11,6 +11,9 @@ from aqe.errors import InputError
 READING = ("GET", "HEAD", "OPTIONS")
 METHODS = (*READING, "POST", "PUT", "PATCH", "DELETE")
 _PLACEHOLDER = re.compile(r"\{([^}]*)\}")
+_PATH_OR_METHOD = re.compile(
+    r"""(?<![^\s"'{,])(?:(/[^\s"']{0,500}?)|(get|head|options|post|put|patch|delete))["']? ?:(?![\w/])"""
+)
 _BOUNDS = {"minimum": 1, "minLength": 1, "minItems": 1, "maximum": -1, "maxLength": -1, "maxItems": -1}
 
 Break = tuple[str, str]  # rule, what happened
@@ -54,12 +57,15 @@ def operations_of(document: Json) -> dict[str, Operation]:
     return found
 
 
-def line_of(text: str, operation: Operation) -> int:
-    """Where a document defines an operation; else its path, or the first line."""
-    if not (path := re.search(rf"""(?<![\w/}}]){re.escape(operation.path)}["']?\s*:""", text)):
-        return 1
-    method = re.compile(rf"""\b{operation.method.lower()}["']?\s*:|\s["']?/\S*:\s""").search(text, path.end())
-    return text.count("\n", 0, (method if method and "/" not in method[0] else path).start()) + 1
+def lines_of(text: str) -> dict[str, int]:
+    """The line on which a document first names each path, and each operation by its label."""
+    lines: dict[str, int] = {}
+    path, line, counted = "", 1, 0
+    for key in _PATH_OR_METHOD.finditer(text):
+        line, counted = line + text.count("\n", counted, key.start()), key.start()
+        path = key[1] or path
+        lines.setdefault(key[1] or f"{key[2].upper()} {path}", line)
+    return lines
 
 
 def breaking_changes(old: Json, new: Json) -> Iterator[tuple[Operation, Break]]:

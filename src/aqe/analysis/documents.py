@@ -1,6 +1,8 @@
 """Reading JSON Schema and OpenAPI documents, and following their references."""
 
 import json
+import re
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +18,31 @@ MAX_DEPTH = 100
 Json = dict[str, Any]
 
 
+class _Loader(yaml.CSafeLoader):
+    """OpenAPI is YAML 1.2, in which NO, on, 12:30, 010 and a date are not what PyYAML's YAML 1.1 makes of them."""
+
+    yaml_implicit_resolvers: dict[str, list[Any]] = {}  # noqa: RUF012
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9]\d*)|0x[\da-fA-F]+",
+    "float": r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+
+def _load_yaml(text: str) -> Any:
+    # libyaml's loader recurses in C, where deep nesting would end the process. Its parser does not.
+    events = yaml.parse(text, _Loader)
+    steps = (isinstance(e, yaml.CollectionStartEvent) - isinstance(e, yaml.CollectionEndEvent) for e in events)
+    if any(depth > MAX_DEPTH for depth in accumulate(steps)):
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+    return yaml.load(text, _Loader)
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -28,7 +55,7 @@ def read_text(path: Path) -> str:
 def parse_document(text: str, name: str) -> Json:
     """JSON or YAML as plain JSON values, with every reference inside the document, so that none is ever fetched."""
     try:
-        loaded = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
+        loaded = json.loads(text) if text.lstrip().startswith("{") else _load_yaml(text)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{name} is not valid JSON or YAML: {str(error)[:300]}.", "Mend it.") from error
     if not isinstance(loaded, dict):

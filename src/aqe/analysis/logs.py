@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aqe.analysis.tree import Tree
+from aqe.errors import InputError
 
 MAX_LINE = 20_000
 MAX_EVENT_LINES = 400
@@ -15,6 +16,8 @@ _LEVEL = re.compile(
     r"\b(TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b"
     r"|(?i:(?:\[(?:\w*:)?|level=\"?|^)(debug|info|notice|warn(?:ing)?|error|crit|alert|emerg|fatal)[\]\"\s:])"
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_JSON_ARRAY = re.compile(r'\[\s*($|\{\s*("|$))')
 _SERIOUS = ("err", "severe", "crit", "fatal", "panic", "alert", "emerg")
 _EXCEPTION = re.compile(r"^(?:Uncaught )?[\w.$]*(?:Error|Exception)\b.*")
 _TRACEBACK = "Traceback (most recent call last)"
@@ -36,9 +39,10 @@ def read_events(lines: Iterable[str]) -> Iterator[Event]:
     """Lines at the level of an error or above, and stack traces at any level."""
     block: list[str] = []
     in_traceback = False
-    for line in (line.rstrip() for line in lines):
-        if not line:
-            continue
+    filled = filter(None, (_COLOUR.sub("", line).rstrip() for line in lines))
+    for number, line in enumerate(filled):
+        if number == 0 and _JSON_ARRAY.match(line):
+            raise InputError("The log is one JSON array.", "Give it with a record a line, as `jq -c '.[]'` writes.")
         if (record := _as_json(line)) is not None:
             yield from _event(block)
             yield from _event(_lines_of(record))

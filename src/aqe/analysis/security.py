@@ -21,6 +21,7 @@ from aqe.runner.control import Control
 
 SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _PASSWORD_RULES = ("S105", "S106", "S107")
+_GUESSED_SECRETS = ("secret-keyword", "basic-auth-credentials", *_PASSWORD_RULES)
 _SEVERE = re.compile(r"S(102|301|307|323|501|506|602|605|608|701)|.*-injection|tls-unverified")
 # These fire on every assert, subprocess or random number, whatever it is used for.
 _NOISY = "S101,S110,S112,S311,S603,S606,S607"
@@ -87,7 +88,7 @@ def as_sarif(findings: Sequence[Finding]) -> dict[str, Any]:
 
 
 def _priority(tree: Tree, finding: Finding) -> float:
-    if finding.kind == "secret" and finding.rule not in ("secret-keyword", *_PASSWORD_RULES):
+    if finding.kind == "secret" and finding.rule not in _GUESSED_SECRETS:
         return 5.0
     return (4.0 if _SEVERE.fullmatch(finding.rule) else 2.0) * (0.25 if tree.is_test_code(finding.file) else 1)
 

@@ -8,7 +8,7 @@ from aqe.agents.lifecycle import AgentType, Outcome, Task
 from aqe.agents.notebook import Notebook
 from aqe.agents.reporting import report
 from aqe.analysis import git
-from aqe.analysis.contracts import READING, Operation, breaking_changes, line_of, operations_of, parse_api
+from aqe.analysis.contracts import READING, Operation, breaking_changes, lines_of, operations_of, parse_api
 from aqe.analysis.documents import Json, read_text
 from aqe.analysis.extras import require, run_job
 from aqe.analysis.findings import Finding, Tally, ranked
@@ -43,7 +43,8 @@ def work(task: Task, request: ContractRequest) -> Outcome[Contract]:
         failures, tried, notes = _check_service(book, request, name, document, operations)
         faults += failures
         headline += f"Departures from the document: {len(failures)}, in {len(tried)} of {len(operations)} operations."
-    lines = {operation.label: line_of(text, operation) for operation, _ in faults}
+    named = lines_of(text)
+    lines = {at.label: named.get(at.label) or named.get(at.path, 1) for at, _ in faults}
     findings = [
         Finding("contract", rule, name, lines[at.label], f"{at.label}: {what}", 2 if _ERROR_BODY.match(what) else 4)
         for at, (rule, what) in faults

@@ -43,7 +43,7 @@ def work(task: Task, request: ChaosRequest) -> Outcome[Chaos]:
 
 AGENT = AgentType(
     name="chaos-engineer",
-    description="Runs pytest tests while file, network and clock calls fail or lag; reports hangs and swallowed errors.",
+    description="Runs pytest tests while file, network and clock calls fail or lag, to find hangs and lost errors.",
     input=ChaosRequest,
     describe=lambda request: f"Inject faults under {', '.join(request.paths[:5]) or 'all tests'}",
     work=work,
