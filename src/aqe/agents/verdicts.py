@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aqe.agents.notebook import Notebook
-from aqe.agents.types import coverage_analyzer, flaky_test_hunter, quality_analyzer, test_executor
 from aqe.analysis.gate import Check, Known, run_checks, verdict_of
 from aqe.models.analysis import CoverageRequest, ExecuteRequest, QualityRequest
 from aqe.models.release import FlakesRequest, TrackRecord
@@ -29,6 +28,7 @@ def known_evidence(book: Notebook) -> Known:
 
 def measure_unknown(book: Notebook) -> Notebook:
     """Run the agents whose evidence the thresholds need and lack. Measuring coverage runs the tests too."""
+    from aqe.agents.types import coverage_analyzer, flaky_test_hunter, quality_analyzer, test_executor
 
     def lacks(kind: str) -> bool:
         checks = run_checks(book.tree.rules.gate, known_evidence(Notebook.open(book.task)))

@@ -1,5 +1,6 @@
 """The `aqe` command. Each module here offers `commands`, and `GROUP` when they belong under a group."""
 
+import gc
 import importlib
 import logging
 import pkgutil
@@ -47,11 +48,15 @@ def build() -> typer.Typer:
 def main() -> None:
     """Exit 0 on success, 1 on a failed check, and 2 when the command could not do its work."""
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    # What imports make is no garbage, and looking through it as they go and at the exit is a quarter of a command.
+    gc.set_threshold(50_000)
     try:
         build()()
     except AqeError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()
 
 
 def _show_version(wanted: bool) -> None:
