@@ -76,7 +76,7 @@ def _fewer_steps(case: Node) -> Iterator[Node]:
         if (
             step.inner.kind == "patch"
             and alone
-            and (step.inner.label.startswith("env:") or step.inner.inner.kind in ("form", "list"))
+            and (step.inner.label.startswith(("env:", "random:")) or step.inner.inner.kind in ("form", "list"))
         ):
             continue  # it shields the test from the real clock or environment, though today it would pass without
         if is_closed(rest):

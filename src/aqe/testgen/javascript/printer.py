@@ -172,6 +172,8 @@ class Printer:
             return f'jest.replaceProperty(process, "env", {{ ...process.env, {name}: {value} }});'
         if how == "global":
             return f'{"vi." if api == "vi" else ""}stubGlobal("{name}", {value});'
+        if how == "random":
+            return f'{api}.spyOn(Math, "random").mockReturnValue({value});'
         if how == "console":
             return f'{api}.spyOn(console, "{name}").mockImplementation(() => {{}});'
         if how == "value":

@@ -32,7 +32,7 @@ function doublesOf(catalogue, { api, canMock, canMockPartly }) {
     const resolved = project.resolve(specifier, file.fileName);
     const from = resolved ?? unresolved(specifier, file.fileName);
     const traced = bindings.map((each) => ({ ...each, uses: usesOf(catalogue, each) })).filter((b) => b.uses.length);
-    if (bindings.length && !traced.length) continue;
+    if (!(specifier in project.modules[file.fileName].imports)) continue; // only its types are used
     const isAbsent = !resolved && !project.isInstalled(specifier);
     const isMistake = specifier.startsWith(".") || project.dependsOn(specifier);
     if (isAbsent && isMistake && !BUILT.test(specifier) && !IO_PACKAGE.test(specifier)) continue;
@@ -46,7 +46,7 @@ function doublesOf(catalogue, { api, canMock, canMockPartly }) {
     const loads = !isAllMocked && project.canLoad(from);
     if (loads && !(acting.length && canMockPartly)) continue;
     const root = { members: new Map() };
-    const callees = new Set();
+    const calls = [];
     for (const { name, node, uses } of loads ? acting : traced) {
       for (const use of uses) {
         const twig = [...(WHOLE.includes(name) ? [] : [name]), ...use.steps].reduce(branchOf, root);
@@ -58,10 +58,13 @@ function doublesOf(catalogue, { api, canMock, canMockPartly }) {
           !isFunction(project, use.node);
         if (!use.call && !(isRead && known(project, use) === undefined)) continue;
         const expression = use.steps.reduce(spelt, catalogue.importAs(node.text, from, name));
-        if (use.call) callees.add(expression);
-        found[use.call ? "calls" : "reads"].push({ ...use, expression, twig });
+        (use.call ? calls : found.reads).push({ ...use, expression, twig });
       }
     }
+    // A function that makes an object as the module loads must always make it.
+    const steerable = calls.filter(({ twig }) => ![...twig.members.keys()].some(isLink));
+    const callees = new Set(steerable.map(({ expression }) => expression));
+    found.calls.push(...steerable);
     found.mocks[from] = { ...factoryOf(project, root, api), callees: [...callees], partial: loads, absent: isAbsent };
   }
   return { ...found, reads: found.reads.filter(({ twig }) => !twig.members.size && !twig.use.call) };
@@ -83,6 +86,8 @@ function importsOf(file) {
       ...named(clause?.namedBindings?.elements ?? []),
     ]);
   }
+  for (const { moduleSpecifier } of file.statements.filter(ts.isExportDeclaration))
+    if (moduleSpecifier) add(moduleSpecifier.text, []);
   for (const { name, initializer } of file.statements.flatMap((each) => each.declarationList?.declarations ?? [])) {
     if (!initializer || !ts.isRequireCall(initializer, true)) continue;
     add(initializer.arguments[0].text, name.elements ? named(name.elements) : [{ name: "=", node: name }]);
@@ -160,9 +165,13 @@ function known({ checker }, { steps, node }) {
   const type = checker.getTypeAtLocation(node);
   if (type.isLiteral()) return JSON.stringify(type.value);
   const symbol = checker.getSymbolAtLocation(node);
-  const written = symbol && ts.skipAlias(symbol, checker).valueDeclaration?.initializer;
+  const initializer = symbol && ts.skipAlias(symbol, checker).valueDeclaration?.initializer;
+  const written = initializer && ts.skipOuterExpressions(initializer);
   const isComputed = (each) =>
-    (ts.isIdentifier(each) && each.parent.name !== each) || each.parent.objectAssignmentInitializer;
+    isTransparent(each) ||
+    ts.isFunctionLike(each) ||
+    ts.isShorthandPropertyAssignment(each) ||
+    (ts.isIdentifier(each) && each.parent.name !== each);
   const isSetting = node.name && !/^[A-Z]/.test(node.getText()) && !/^[A-Z]/.test(node.name.text);
   if (written && !isSetting && written.getWidth() < 1000 && !descendants(written, isComputed).length)
     return written.getText();
@@ -179,7 +188,7 @@ function factoryOf(project, root, api) {
     const entries = [...members]
       .filter(([step]) => !isLink(step))
       .map(([step, branch]) => `${isName(step) ? step : JSON.stringify(step)}: ${written(branch, step)}`);
-    const maker = use?.call ? `${api}.fn()` : link && linked(members.get(link), link, name);
+    const maker = link ? linked(members.get(link), link, name) : use?.call && `${api}.fn()`;
     if (maker) return entries.length ? `Object.assign(${maker}, { ${entries} })` : maker;
     return entries.length || !use ? `{ ${entries} }` : (known(project, use) ?? placeholder(project, use, name));
   };

@@ -9,8 +9,6 @@ const { Project, descendants } = require("./project.cjs");
 const { STOCK } = require("./stock.cjs");
 const { surroundingsOf } = require("./surroundings.cjs");
 
-const TELLS_TIME = /\bDate\.now\b|\bnew Date(\(\)|(?!\s*\())|\bperformance\.now\b|["'](date-fns|dayjs|moment|luxon)/;
-const SETS_TIMERS = /\bset(Timeout|Interval)\(|\b(debounce|throttle)\b/;
 const { writeSync } = fs;
 const exit = process.reallyExit.bind(process);
 
@@ -36,18 +34,6 @@ function read(request) {
   // vitest cannot mock `require`, and a factory of jest's for a native module cannot load the real one.
   const abilities = { api, canMock: isJest || !commonJs, canMockPartly: !isJest || !request.nativeModules };
   const surroundings = surroundingsOf(catalogue, abilities);
-  const running = new Set([file.fileName]);
-  for (const each of running) {
-    for (const from of Object.values(project.modules[each]?.imports ?? {}))
-      if (!(from in surroundings.mocks)) running.add(from);
-  }
-  const code = [...running].map((each) => (each.startsWith("/") ? ts.sys.readFile(each) : "")).join("\n");
-  const clock = SETS_TIMERS.test(code)
-    ? { Date: "stopped", timers: "stopped" }
-    : TELLS_TIME.test(code)
-      ? { Date: "stopped" }
-      : {};
-  if (clock.Date && (TELLS_TIME.test(file.text) || SETS_TIMERS.test(file.text))) catalogue.addWaiting(api);
   for (const test of request.tests) project.compile(test);
   for (const { from } of Object.values(catalogue.imports)) if (from.startsWith("/")) project.compile(from);
   const { module, imports, lineage, targets, hidden } = catalogue;
@@ -55,7 +41,7 @@ function read(request) {
   return {
     subject: {
       ...{ targets: [...targets.values()], places, comparisons, mutants, lineage, stock: STOCK, fixtures: [] },
-      ...{ surroundings: surroundings.places, names: [], clock },
+      ...{ surroundings: surroundings.places, names: [], clock: surroundings.clock },
     },
     ...{ source: file.fileName, module, imports, mocks: surroundings.mocks, hidden: [...hidden], sites, commonJs },
     modules: project.modules,

@@ -106,28 +106,34 @@ class Shapes {
 
   /** By its declared type; where that says too little, by what the code does with it at `uses`. */
   ofValue(type, uses, name, depth = 0) {
-    const bare = this.checker.getNonNullableType(type);
-    const isTable = bare.getStringIndexType() && bare.flags & Is.Object && !this.checker.isArrayLikeType(bare);
-    if ((this.isVague(type) || isTable) && !this.#guessing.has(name)) {
-      this.#guessing.add(name);
-      const used = this.catalogue.usage.of(uses, Math.min(depth, 1), {
-        name,
-        bare: bare.flags & Is.Object ? ANY : undefined,
-      });
-      this.#guessing.delete(name);
-      const declared = this.of(type, depth);
-      if (used !== ANY && this.isVague(type)) return used;
-      const keys = [used, ...(used.parts ?? [])].find((each) => each.kind === "dict")?.fields ?? {};
-      const fields = Object.fromEntries(
-        Object.keys(keys).map((key) => [
-          key,
-          { ...withoutUndefined(this.of(bare.getStringIndexType() ?? type, depth + 1)), chance: 0.7 },
-        ]),
-      );
-      const widened = (shape) => (shape.kind === "dict" ? { ...shape, fields: { ...fields, ...shape.fields } } : shape);
-      return declared.kind === "union" ? union(declared.parts.map(widened)) : widened(declared);
+    const { usage } = this.catalogue;
+    const [bare, declared] = [this.checker.getNonNullableType(type), this.of(type, depth)];
+    const isTable = (part) =>
+      part.flags & Is.Object && part.getStringIndexType() && !this.checker.isArrayLikeType(part);
+    const table = (bare.types ?? [bare]).find(isTable);
+    if (!(this.isVague(type) || table) || this.#guessing.has(name)) {
+      const { formats, isTested } = usage.hintsOf(uses);
+      // Without strict null checks, only the code shows that an object may be missing.
+      const isMissed = isTested && type === bare && type.flags & Is.Object;
+      if (isMissed) return union([declared, declared, declared, choice(NULL)]);
+      return union([fitted(declared, name), ...(bare.flags & Is.String ? formats : [])]);
     }
-    return fitted(this.of(type, depth), name);
+    this.#guessing.add(name);
+    const used = this.isVague(type)
+      ? usage.of(uses, Math.min(depth, 1), { name, bare: bare.flags & Is.Object ? ANY : undefined })
+      : ANY;
+    const read = used === ANY && table ? usage.fieldsOf(uses) : {};
+    this.#guessing.delete(name);
+    if (used !== ANY || !table) return used === ANY ? declared : used;
+    // The keys that the code asks a table for, as in `request.headers.authorization`.
+    const values = table.getStringIndexType();
+    const field = ([key, shape]) => [
+      key,
+      { ...(this.isVague(values) ? shape : withoutUndefined(fitted(this.of(values, depth + 1), key))), chance: 0.7 },
+    ];
+    const fields = Object.fromEntries(Object.entries(read).map(field));
+    const widened = (shape) => (shape.kind === "dict" ? { ...shape, fields: { ...fields, ...shape.fields } } : shape);
+    return declared.kind === "union" ? union(declared.parts.map(widened)) : widened(declared);
   }
 
   /** The shape of a type that a value is passed as, unless it is a library's, which may be vast. */
@@ -172,11 +178,15 @@ class Shapes {
   }
 
   /** What a mocked function answers. `result` is null where it returns nothing. */
-  answer(signature, depth = 1, name = "") {
+  answer(signature, depth = 1, member = undefined) {
     const returned = signature.getReturnType();
     const type = this.checker.getAwaitedType(returned) ?? returned;
+    const name = member?.name ?? "";
+    const isSame = (read) =>
+      [undefined, member.valueDeclaration].includes(this.checker.getSymbolAtLocation(read)?.valueDeclaration);
     const calls = this.catalogue.usage
       .readsOf(name)
+      .filter(isSame)
       .map(({ parent }) => parent)
       .filter(ts.isCallExpression);
     const isIgnored = type.flags & Is.Void || (calls.length && calls.every(isDiscarded));
@@ -307,8 +317,7 @@ class Shapes {
     const isAccessed = used && this.catalogue.usage.readsOf(member.name).length;
     if (signature && !isAccessed && isLibrarys(owner)) return [];
     const chains = signature && owner.symbol && signature.getReturnType().symbol === owner.symbol;
-    if (signature)
-      return [used && !chains ? { path, ...this.answer(signature, depth, member.name) } : { path, chains }];
+    if (signature) return [used && !chains ? { path, ...this.answer(signature, depth, member) } : { path, chains }];
     const isCalled = ({ name }) => this.project.file.text.includes(`.${path}.${name}(`);
     const file = type.symbol?.declarations?.[0]?.getSourceFile();
     if (path.includes(".") || !file || this.project.program.isSourceFileDefaultLibrary(file)) return [];

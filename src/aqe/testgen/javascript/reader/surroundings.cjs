@@ -8,6 +8,8 @@ const { FAILURE } = require("./stock.cjs");
 
 const RESPONSE = "new Response(JSON.stringify({0}), {{ status: {1} }})";
 const BROWSER_GLOBAL = /^(window|document|navigator|location|(local|session)Storage)$/;
+const TELLS_TIME = /\bDate\.now\b|\bnew Date(\(\)|(?!\s*\())|\bperformance\.now\b|["'](date-fns|dayjs|moment|luxon)/;
+const SETS_TIMERS = /\bset(Timeout|Interval)\(|\b(debounce|throttle)\b/;
 const SETTINGS = /^(config|env|settings|flags)(\.\w+)+$/i;
 
 /** `places` are the engine's, each named by how it is set and what; `mocks` are the replaced imports. */
@@ -56,14 +58,39 @@ function surroundingsOf(catalogue, abilities) {
       if (local) note(`value:${text.replace(/^\w+/, local)}`, node, (all) => ({ ...valueOf(all), chance: 0.5 }));
     }
   }
+  const running = runningFiles(catalogue.project, mocks);
+  const draws = (text) => /\bMath\.random\b/.test(text);
+  // Which call leads to a draw in another file is not known, so there it counts for all.
+  const drawn = running.slice(1).some(draws)
+    ? [file]
+    : descendants(file, (node) => node.name?.text === "random" && draws(node.getText()));
+  for (const node of drawn)
+    note("random:random", node, () => ({ ...choice(...[0.5, 0, 0.25, 0.99].map(literal)), chance: 0.95 }));
   for (const [key, reach] of catalogue.reach) {
-    const isReached = (node) => ts.findAncestor(node, (outer) => reach.includes(outer));
+    const isReached = (node) => node === file || ts.findAncestor(node, (outer) => reach.includes(outer));
     catalogue.targets.get(key).surroundings = [...uses.keys()].filter((place) => uses.get(place).some(isReached));
   }
+  const code = running.join("\n");
+  const clock = SETS_TIMERS.test(code)
+    ? { Date: "stopped", timers: "stopped" }
+    : TELLS_TIME.test(code)
+      ? { Date: "stopped" }
+      : {};
+  if (TELLS_TIME.test(file.text) || SETS_TIMERS.test(file.text)) catalogue.addWaiting(abilities.api);
   return {
     mocks,
+    clock,
     places: Object.fromEntries([...makers].map(([place, shapeOf]) => [place, shapeOf(uses.get(place))])),
   };
+}
+
+/** The text of the module, then of each file of the project that runs with it. */
+function runningFiles({ file, modules }, mocks) {
+  const running = new Set([file.fileName]);
+  for (const each of running) {
+    for (const from of Object.values(modules[each].imports)) if (from in modules && !(from in mocks)) running.add(from);
+  }
+  return [...running].map((each) => ts.sys.readFile(each));
 }
 
 const isScalar = (type) =>

@@ -7,6 +7,7 @@ const { STOCK } = require("./stock.cjs");
 
 const [DEEPEST, DEEPEST_WRAPPING, MOST_FIELDS] = [5, 3, 300];
 const [LIST, TABLE, CALLABLE] = [{ kind: "list" }, { kind: "dict" }, { kind: "callable", name: "1" }];
+const [DOCUMENT, NUMERAL] = [{ kind: "str", name: "json" }, choice(...["0", "1", "25", "-1", "1.5"].map(literal))];
 const BY_TYPEOF = { string: TEXT, number: NUMBER, boolean: FLAG, function: CALLABLE, object: TABLE };
 const BY_PROTOTYPE = [
   [String, TEXT],
@@ -75,7 +76,6 @@ class Usage {
 
   /** The shape of what these expressions or declarations hold. `bare` is the answer where the code gives no clue. */
   of(nodes, depth = 0, { name = "", bare = byName(name) } = {}) {
-    if (!depth) this.#room = MOST_FIELDS;
     const clues = this.#clues(nodes);
     const inner = (holders, key) => (depth < DEEPEST ? this.of(holders, depth + 1, { name: key }) : byName(key));
     const fields = this.fieldsOf(nodes, depth, clues);
@@ -116,7 +116,19 @@ class Usage {
     return { ...union(all), guessed: true, isTested: clues.tested };
   }
 
+  /** What a declared type leaves unsaid: the formats that text is parsed in, and whether the value is tested. */
+  hintsOf(nodes) {
+    const { kinds, tested } = this.#clues(nodes, { declared: ANY });
+    const formats = [
+      kinds.has(DOCUMENT) && DOCUMENT,
+      kinds.has(DATE) && fitted(TEXT, "date"),
+      kinds.has(NUMBER) && NUMERAL,
+    ];
+    return { formats: formats.filter(Boolean), isTested: tested };
+  }
+
   fieldsOf(nodes, depth = 0, clues = this.#clues(nodes)) {
+    if (!depth) this.#room = MOST_FIELDS;
     const field = ([name, uses]) => {
       const shape = depth < DEEPEST && this.#room-- > 0 ? this.of(uses, depth + 1, { name }) : byName(name);
       return [name, { ...shape, chance: shape.isTested ? 0.7 : 0.97 }];
@@ -124,9 +136,9 @@ class Usage {
     return Object.fromEntries([...clues.fields].map(field));
   }
 
-  #clues(nodes) {
+  #clues(nodes, known = {}) {
     const clues = { kinds: new Set(), choices: [], fields: new Map(), calls: new Map(), items: [], seen: new Map() };
-    this.#all(nodes, clues, []);
+    this.#all(nodes, Object.assign(clues, known), []);
     return clues;
   }
 
@@ -307,8 +319,13 @@ class Usage {
     if (call.expression.name?.text === "push")
       return this.#all(this.referencesTo(call.expression.expression), clues, [ITEM, ...path]);
     if (isItself && callee === "Array.isArray") clues.kinds.add(LIST);
-    if (isItself && callee === "Date") clues.kinds.add(DATE);
+    if (isItself && callee === "JSON.parse") clues.kinds.add(DOCUMENT);
+    if (isItself && /^(Date(\.parse)?|dayjs|moment|parseISO)$/.test(callee)) clues.kinds.add(DATE);
     if (isItself && callee === "Number") clues.kinds.add(NUMBER);
+    const schema =
+      /\.(safeP|p)arse(Async)?$/.test(callee) && this.checker.getTypeAtLocation(call.expression.expression);
+    const input = isItself && schema && schema.getProperty("_input");
+    if (input) clues.declared ??= this.catalogue.shapes.of(this.checker.getTypeOfSymbol(input), 1);
     const parameter =
       this.checker.getResolvedSignature(call)?.parameters[call.arguments.indexOf(node)]?.valueDeclaration;
     return this.#all(parameter?.getSourceFile().isDeclarationFile === false ? [parameter] : [], clues, path);

@@ -101,7 +101,8 @@ class Observer {
   #object(subject, value, inner) {
     const kind = kindOf(value, this.module, this.names);
     const isOurs = !kind.startsWith("builtins:");
-    const facts = isOurs ? [["isinstance", subject, ref(kind)]] : [];
+    const isResult = subject[1] === "result" && Object.getPrototypeOf(value) !== null;
+    const facts = isOurs || isResult ? [["isinstance", subject, ref(isOurs ? kind : "builtins:dict")]] : [];
     if (value[Symbol.iterator] && !value.next && !(value.length > MOST_PARTS)) {
       facts.push(...inner(form("[...{0}]", subject), () => [...value]));
     } else if (!isPlain(value) && !(value instanceof Error) && value.toString !== Object.prototype.toString) {
