@@ -35,7 +35,7 @@ def write_project(root, modules):
         "pytest.ini": "[pytest]\npythonpath = .\ntestpaths = tests\n",
         "shop/__init__.py": "",
         "shop/store.py": SAVE,
-        "tests/test_store.py": "from shop.store import save\ndef test_save(tmp_path): assert not save(tmp_path / 'a')\n",
+        "tests/test_store.py": "from shop.store import save\ndef test_it(tmp_path): assert not save(tmp_path / 'a')\n",
         "target.py": "".join(FUNCTION.format(n=n, m=1) for n in parts),
         "old.yaml": _openapi(10 * modules, ["s", "m"]),
         "openapi.yaml": _openapi(10 * modules, ["s"]),

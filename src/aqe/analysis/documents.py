@@ -21,7 +21,7 @@ Json = dict[str, Any]
 class _Loader(yaml.CSafeLoader):
     """OpenAPI is YAML 1.2, in which NO, on, 12:30, 010 and a date are not what PyYAML's YAML 1.1 makes of them."""
 
-    yaml_implicit_resolvers: dict[str, list[Any]] = {}  # noqa: RUF012
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
 
 for _tag, _pattern in {
@@ -31,7 +31,7 @@ for _tag, _pattern in {
     "float": r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
 def _load_yaml(text: str) -> Any:
