@@ -3,6 +3,7 @@
 Usage: python benchmarks/transfer.py MODULES_JSON --env FOLDER
 
 MODULES_JSON is added to data/learning-modules.json, and the distributions are split between training and testing.
+`--test data/format-modules.json` adds a list on which only the cold and the fully trained store are compared.
 Training goes through the real store and task lifecycle. Only the search is run, without writing files, and coverage
 is the share of the places (branch arms, handlers and function entries) that a writable case reaches.
 """
@@ -78,7 +79,7 @@ class Subject:
         knowledge = dataclasses.replace(knowledge, policy=copy.deepcopy(knowledge.policy))
         search = Search(self.lab, Archive(self.lab.subject), knowledge, Budget(executions=executions), seed)
         if only:
-            search.chooser = Fixed(random.Random(seed), only)
+            search.steering.chooser = Fixed(random.Random(seed), only)
         explore(self.lab, search, self.order, knowledge, [], None, Control())
         return search
 
@@ -128,14 +129,15 @@ def measure(module, python, conditions, seeds):
     with contextlib.ExitStack() as stack:
         subject = Subject(stack, module, python)
         curves = defaultdict(list)
-        for name, (knowledge, only, count) in conditions.items():
-            for seed in range(min(seeds, count)):
+        for name, (knowledge, only) in conditions.items():
+            for seed in range(1 if name.startswith("only") else seeds):  # a single strategy is far behind
                 search = subject.search(knowledge, seed, only=only)
-                curves[name].append(subject.curve(search))
+                killed = len(search.archive.killers) / max(1, len(subject.lab.subject.mutants))
+                curves[name].append((subject.curve(search), killed))
                 if name == "cold" and seed == 0:
                     cases = lessons.of(search, []).cases
         edited = Subject(stack, module, python, edit=small_edit)
-        goal = curves["cold"][0][-1]
+        goal = curves["cold"][0][0][-1]
         again = edited.curve(edited.search(Knowledge(cases=cases), 0))
         return curves, (goal[0], next((spent for spent, share in again if share >= goal[1] - 1e-9), EXECUTIONS))
 
@@ -162,14 +164,39 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", type=int, nargs="+", default=[10, 100, 500])
     parser.add_argument("--training-executions", type=int, default=1000)
-    parser.add_argument("--quick", action="store_true", help="leave out the baselines and the parts")
+    parser.add_argument("--test", type=Path, nargs="*", default=[], help="more lists of modules to test on")
+    parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
-    entries = listed(options.modules, DATA / "learning-modules.json")
-    python = environment(options.env, entries, options.python)
+    entries, others = listed(options.modules, DATA / "learning-modules.json"), listed(*options.test)
+    python = environment(options.env, entries + others, options.python)
     training = [entry["module"] for entry in entries if entry["distribution"] in TRAINED_ON]
-    testing = [entry["module"] for entry in entries if entry["distribution"] not in TRAINED_ON]
+    groups = {
+        "The other distributions": [entry["module"] for entry in entries if entry["distribution"] not in TRAINED_ON],
+        **{file.name: [entry["module"] for entry in listed(file)] for file in options.test},
+    }
     random.Random(0).shuffle(training)
-    conditions = {module: {"cold": (Knowledge(), None, 99)} for module in testing}
+    stores = trained_stores(training, [module for group in groups.values() for module in group], python, options)
+    trained = f"{options.tasks[-1]} tasks"
+    for number, (title, modules) in enumerate(groups.items()):
+        with ProcessPoolExecutor(options.jobs) as pool:
+            jobs = [
+                pool.submit(
+                    measure, module, python, conditions(stores[module], trained, whole=not number), options.seeds
+                )
+                for module in modules
+            ]
+            results = [job.result() for job in jobs]
+        print(f"{title}: {len(modules)} modules, after training on {len(training)}.")
+        report([runs for runs, _ in results], trained)
+        before, after = zip(*(repeat for _, repeat in results), strict=True)
+        shares = [again / first for first, again in zip(before, after, strict=True)]
+        print(f"After an edit, the earlier coverage is back in {sum(after) / sum(before):.3f} of the", end=" ")
+        print(f"executions (median {median(shares):.3f}, worst {max(shares):.3f}; target: at most 0.1)", flush=True)
+
+
+def trained_stores(training, testing, python, options):
+    """For each test module, what the store tells the generator after each number of tasks."""
+    known = {module: {} for module in testing}
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         app = stack.enter_context(contextlib.closing(App(load_settings(Path(folder), {"XDG_DATA_HOME": folder}))))
@@ -177,37 +204,38 @@ def main():
         for done, tasks in zip([0, *options.tasks], options.tasks, strict=False):
             train(app, teachers, done, tasks, options.training_executions)
             for module, subject in zip(testing, unseen, strict=True):
-                conditions[module][f"{tasks} tasks"] = (recalled(app, subject), None, 99)
-    trained = f"{options.tasks[-1]} tasks"
-    for each in conditions.values() if not options.quick else ():
-        known = each[trained][0]
-        each["without the policy"] = (Knowledge(values=known.values), None, 99)
-        each["without values"] = (dataclasses.replace(known, values={}), None, 99)
-        each["random choice"] = (Knowledge(), NAMES, 99)
-        each |= {f"only {name}": (Knowledge(), [name], 1) for name in ("types", "literals", "operands", "mutate")}
-    with ProcessPoolExecutor(2) as pool:
-        jobs = [pool.submit(measure, module, python, conditions[module], options.seeds) for module in testing]
-        results = [job.result() for job in jobs]
-    print(f"Trained on {len(training)} modules, tested on {len(testing)} from other distributions.")
-    report([curves for curves, _ in results], trained)
-    before, after = zip(*(repeat for _, repeat in results), strict=True)
-    shares = [again / first for first, again in zip(before, after, strict=True)]
-    print(f"After an edit, the earlier coverage is back in {sum(after) / sum(before):.3f} of the executions", end=" ")
-    print(f"(median {median(shares):.3f}, worst {max(shares):.3f}; target: at most 0.1)")
+                known[module][f"{tasks} tasks"] = recalled(app, subject)
+    return known
+
+
+def conditions(stores, trained, *, whole):
+    """By name: the knowledge, and the only strategies to choose among at random, if the choice is not learned."""
+    known = stores[trained]
+    if not whole:
+        return {"cold": (Knowledge(), None), trained: (known, None)}
+    return {
+        "cold": (Knowledge(), None),
+        **{name: (knowledge, None) for name, knowledge in stores.items()},
+        "without the policy": (Knowledge(values=known.values, formats=known.formats), None),
+        "without values": (dataclasses.replace(known, values={}, formats=()), None),
+        "random choice": (Knowledge(), NAMES),
+        **{f"only {name}": (Knowledge(), [name]) for name in ("types", "literals", "operands", "mutate")},
+    }
 
 
 def report(modules, trained):
     def by_seed(name, executions):
         return [
-            fmean(at(curve, executions) for curve in runs) for runs in zip(*(m[name] for m in modules), strict=True)
+            fmean(at(curve, executions) for curve, _ in runs) for runs in zip(*(m[name] for m in modules), strict=True)
         ]
 
     cold = fmean(by_seed("cold", EXECUTIONS))
     for name in modules[0]:
         needed = next((n for n in range(25, EXECUTIONS + 1, 25) if fmean(by_seed(name, n)) >= cold - 1e-9), "over 2000")
         fewer = 1 - (1 - fmean(by_seed(name, EXECUTIONS))) / (1 - cold)
-        figures = "  ".join(f"{n}: {interval(by_seed(name, n))}" for n in (500, 1000, EXECUTIONS))
-        print(f"{name:20}{figures}  reaches cold's in {needed}; {fewer:+.0%} fewer uncovered")
+        figures = "  ".join(f"{n}: {interval(by_seed(name, n))}" for n in (250, 500, 1000, EXECUTIONS))
+        killed = fmean(share for module in modules for _, share in module[name])
+        print(f"{name:20}{figures}  reaches cold's in {needed}; {fewer:+.0%} fewer uncovered; {killed:.3f} killed")
     print(f"Targets for '{trained}': at most 1000 executions, and at least +20%.")
 
 

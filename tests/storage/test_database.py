@@ -84,6 +84,15 @@ def test_a_later_release_migrates_the_store_whole_after_a_backup(store, engine, 
     assert reasons == (["before-migration"] if engine == "sqlite" else [])
 
 
+def test_a_store_of_the_first_revision_opens_whole(store):
+    stored = store.store_pattern("Mock the clock in date tests")
+    change(store, "DROP TABLE trait_weights")
+    change(store, f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
+    with reopened() as later:
+        assert found(later, "how do I fake the time in a test?") == [stored.id]
+        assert rows(later, "SELECT count(*) FROM trait_weights") == [(0,)]
+
+
 def test_a_failed_write_leaves_nothing(store):
     with pytest.raises(ZeroDivisionError), store.app.database.write() as connection:
         connection.exec_driver_sql("INSERT INTO imported_rows VALUES ('a')")

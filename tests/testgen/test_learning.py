@@ -1,9 +1,14 @@
 """What is stored or learned changes a later run."""
 
+import contextlib
 import sqlite3
 import zlib
 
+from aqe.app import App
+from aqe.handlers import learning
+from aqe.settings import load_settings
 from tests.client import in_memory
+from tests.stores import rows
 
 VOUCHER = f'''
     import zlib
@@ -85,3 +90,29 @@ def test_the_demo_measures_a_better_run_after_learning(aqe):
     runs = aqe.json("demo")["runs"]
     assert runs[0]["branchCoverage"] < runs[-1]["branchCoverage"] == 1.0
     assert list(aqe.project.iterdir()) == []
+
+
+def guarded(letter):
+    """A function with a branch behind each of eight inputs, whose names no other letter's function has."""
+    names = [letter + ending for ending in ("ab", "ed", "ig", "om", "un", "yr", "ax", "ez")]
+    checks = "".join(f"    if not {name}:\n        return {name!r}\n" for name in names)
+    return f"def check_{letter}({', '.join(f'{name}: str' for name in names)}):\n{checks}    return None\n"
+
+
+def test_what_other_modules_taught_picks_better_cases_and_can_be_carried_to_another_store(shop, tmp_path):
+    shop.write({f"{letter}.py": guarded(letter) for letter in "bcdfh"})
+    cold = shop.generate("h.py", agentId=shop.forgetful_agent(), budgetExecutions=30, outputFile="test_cold.py")
+    for letter in "bcdf":
+        shop.generate(f"{letter}.py", budgetExecutions=200)
+    file = {"file": str(tmp_path / "learned.json")}
+    learning.export.call(shop.app, file)
+    with contextlib.closing(App(load_settings(shop.project, {"AQE_DB_PATH": "other/aqe.db"}))) as shop.app:
+        assert [learning.import_.call(shop.app, file).repeated for _ in range(2)] == [False, True]
+        assert rows(shop.app, "SELECT DISTINCT forecast FROM trait_weights ORDER BY 1") == [("case",), ("goal",)]
+        assert shop.generate("h.py", budgetExecutions=30).branch_coverage > cold.branch_coverage
+
+
+def test_a_learned_format_is_tried_where_no_name_matches(shop):
+    shop.write({"a.py": banking("country", "iban"), "b.py": banking("settle", "counterparty")})
+    shop.generate("a.py", candidates=[f"country({IBAN!r})"], budgetExecutions=50)
+    assert shop.generate("b.py", budgetExecutions=300).branch_coverage == 1.0

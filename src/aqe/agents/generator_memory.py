@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from aqe.agents.lifecycle import Task
+from aqe.learning.forecast import Weight
 from aqe.models.generation import PatternUsed, Reused
 from aqe.storage import generation as sql
 from aqe.storage.episodes import Episode
 from aqe.storage.generation import LearnedValue
 from aqe.storage.schema.generation import input_name_embeddings
+from aqe.storage.traits import TraitWeight, add_weights, load_weights
 from aqe.testgen.cases import from_json
-from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, values_in
+from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, formats_among, values_in
 from aqe.testgen.reflection import reflection
 
-SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT = 3, 0.7, 12
+SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT, FORMATS_AMONG = 3, 0.7, 12, 600
 PATTERNS_PER_FUNCTION, MOST_QUERIES = 3, 40
 
 
@@ -34,10 +36,15 @@ class GeneratorMemory:
             return Knowledge(task.policy)
         with task.database.read() as connection:
             cases = [from_json(case) for case in sql.load_cases(connection, self._cases_id)]
+            formats = formats_among(from_json(each.value) for each in sql.best_values(connection, FORMATS_AMONG))
+            weights: dict[str, dict[str, Weight]] = defaultdict(dict)
+            for forecast, trait, pull, evidence in load_weights(connection):
+                weights[forecast][trait] = Weight(pull, evidence)
         # With nothing learned there is no episode, and no reason to wait for the model.
         leanings = _leanings(task.episodes) if task.policy.table else {}
         values = recall_values(task, question.inputs)
-        self._knowledge = Knowledge(copy.deepcopy(task.policy), values, self._hints(question), cases, leanings)
+        hints = self._hints(question)
+        self._knowledge = Knowledge(copy.deepcopy(task.policy), values, hints, cases, leanings, dict(weights), formats)
         return self._knowledge
 
     def _hints(self, question: Question) -> dict[str, list[Remembered]]:
@@ -55,6 +62,8 @@ class GeneratorMemory:
                     connection, {key: found > 0 for key, found in lessons.sources.items() if key not in self._titles}
                 )
                 sql.add_values(connection, [LearnedValue(name, value) for name, value in lessons.values])
+                for forecast, gains in lessons.weights.items():
+                    add_weights(connection, [TraitWeight(forecast, trait, *gain) for trait, gain in gains.items()])
                 if lessons.cases:
                     text = f"Start {self._source} from its {len(lessons.cases)} useful cases. "
                     text += reflection(lessons.strategies)
@@ -81,14 +90,14 @@ class GeneratorMemory:
         ]
         parts = [
             (len(known.cases), "cases from the last run", lessons.strategies.get("earlier cases", Tally())),
-            (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
+            (len(values) or len(known.formats), "learned values", lessons.strategies.get("remembered", Tally())),
             (
-                sum(map(len, known.policy.table.values())),
-                "learned strategy values",
+                sum(map(len, (*known.policy.table.values(), *known.weights.values()))),
+                "learned strategy values and weights",
                 Tally(*map(sum, zip(Tally(), *searching, strict=True))),
             ),
         ]
-        return [Reused(what=f"{count} {what}", **tally._asdict()) for count, what, tally in parts if count]
+        return [Reused(what=f"{what} ({count})", **tally._asdict()) for count, what, tally in parts if count]
 
 
 def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembered]]:

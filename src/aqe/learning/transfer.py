@@ -5,6 +5,7 @@ store, so no experience is counted twice, by whatever route it arrives.
 """
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,6 +26,7 @@ LARGEST_FILE = 50 * 2**20
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Value = Annotated[float, Field(ge=-1e6, le=1e6)]
+Sum = Annotated[float, Field(ge=-1e12, le=1e12)]
 Tallies = dict[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")], tuple[Count, Count]]
 """Tries and successes, by the store in which they happened."""
 
@@ -51,6 +53,7 @@ class Export(Request):
     version: Literal[1]
     agents: dict[Name, ExportedAgent]
     values: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
+    weights: Annotated[Sequence[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]], Field(fail_fast=True)] = []
 
     def summary(self, file: str, *, repeated: bool = False) -> Transferred:
         cells = sum(len(agent.q_values) for agent in self.agents.values())

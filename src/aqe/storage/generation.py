@@ -52,6 +52,11 @@ def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedVa
     ]
 
 
+def best_values(connection: Connection, count: int) -> list[LearnedValue]:
+    rows = sa.select(*_COLUMNS).order_by(_MERIT.desc(), learned_values.c.id).limit(count)
+    return [LearnedValue(*row) for row in connection.execute(rows)]
+
+
 def add_values(connection: Connection, values: Sequence[LearnedValue]) -> int:
     """Keep the values, given best first; a known one keeps the larger counts. One that holds a secret is left out."""
     values = list({value.id: value for value in values if _is_storable(value)}.values())

@@ -2,18 +2,20 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from aqe.learning.forecast import Weight
 from aqe.learning.qlearning import LearningConfig, Policy, Step
 from aqe.testgen.cases import Node, literal
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.subject import Target
 
-MOST_PER_NOTE = 12
+MOST_PER_NOTE, MOST_FORMATS = 12, 150
 VAGUE = {"", "value", "val", "text", "string", "s", "x", "v", "n", "number", "data", "input", "obj", "raw", "code"}
-DOING = {"is", "valid", "validate", "check", "parse", "verify", "from", "to", "get", "call", "normalize", "format"}
+READING = {"is", "valid", "validate", "check", "parse", "verify", "normalize"}
+DOING = {*READING, "from", "to", "get", "call", "format"}
 _QUOTED = re.compile(r"""`([^`\n]{1,200})`|["“]([^"”\n]{1,200})["”]|(?<!\w)['‘]([^'’\n]{1,200})['’](?!\w)""")  # noqa: RUF001
 _AFTER_CUE = re.compile(
     r"(?:looks? like|such as|for example|for instance|e\.g\.|\bis|\bare|\buse|[:=]),?\s+(\S+)", re.IGNORECASE
@@ -24,7 +26,7 @@ _GROUPED = re.compile(r"\b[A-Z0-9+][A-Z0-9]+(?: [A-Z0-9]{2,})+\b")
 
 @dataclass(frozen=True)
 class Question:
-    """What the generator asks once it knows the module: a description of each target, and each input's `meaning`."""
+    """What the generator asks once it knows the module: a description of each target, and each input's `meanings`."""
 
     targets: Mapping[str, str]
     inputs: Sequence[str]
@@ -40,13 +42,18 @@ class Remembered:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`values` are by an input's meaning, and `hints` by target. `leanings` are strategies' yields on like modules."""
+    """`values` are by an input's meaning, and `hints` by target. `formats` are texts to try where neither has any.
+
+    `leanings` are strategies' yields on like modules.
+    """
 
     policy: Policy = field(default_factory=lambda: Policy({}, LearningConfig().exploration_rate, LearningConfig()))
     values: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     hints: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     cases: Sequence[Node] = ()
     leanings: Mapping[str, float] = field(default_factory=dict)
+    weights: Mapping[str, Mapping[str, Weight]] = field(default_factory=dict)  # by forecast, then by trait
+    formats: Sequence[Node] = ()
 
 
 class Tally(NamedTuple):
@@ -63,18 +70,36 @@ class Lessons:
     values: Sequence[tuple[str, Node]]
     cases: Sequence[Node]
     sources: Mapping[str, int]
+    weights: Mapping[str, Mapping[str, Weight]]  # to add to the known ones
 
 
 @functools.lru_cache(maxsize=4096)
-def meaning(name: str, target: Target | None) -> str:
-    """What an input stands for, in words. A vague name borrows from its function: `is_iban(value)` takes an iban."""
+def meanings(name: str, target: Target | None) -> tuple[str, ...]:
+    """What an input stands for, in words. A vague name borrows from its function: `is_iban(value)` takes an iban.
+
+    So does the first input of a function that reads or checks one: `parse_duration(stamp)` takes a duration too.
+    """
     words = snake_case(name).split("_")
-    if target and VAGUE.issuperset(words):
-        module = target.ref.partition(":")[0].rpartition(".")[2]
-        for source in (target.name, module):
-            if telling := [word for word in snake_case(source).split("_") if word and word not in DOING]:
-                return " ".join(telling)
-    return " ".join(words)
+    if target is None:
+        return (" ".join(words),)
+    action, module = snake_case(target.name).split("_"), target.ref.partition(":")[0].rpartition(".")[2]
+    telling = (" ".join(w for w in each if w and w not in DOING) for each in (action, snake_case(module).split("_")))
+    topic = next(filter(None, telling), "")
+    if topic and VAGUE.issuperset(words):
+        return (topic,)
+    first = next((parameter.name for parameter in target.parameters if parameter is not target.receiver), None)
+    is_read = topic and name == first and not READING.isdisjoint(action)
+    return tuple(dict.fromkeys([" ".join(words), *([topic] if is_read else [])]))
+
+
+def formats_among(values: Iterable[Node]) -> list[Node]:
+    """The first text of each layout: "2024-06-15" stands for all that are three numbers with dashes between."""
+    layouts: dict[str, Node] = {}
+    for value in values:
+        if value.kind == "str" and not value.label.isalpha():
+            layout = re.sub(r"\d+", "9", re.sub(r"[A-Z]+", "A", re.sub(r"[a-z]+", "a", value.label)))
+            layouts.setdefault(f"{layout} {len(value.label) * value.label.isalnum()}", value)
+    return list(layouts.values())[:MOST_FORMATS]
 
 
 def values_in(note: str, metadata: Mapping[str, Any] | None = None) -> list[Node]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import TEXTS, Node, is_data, size
-from aqe.testgen.knowledge import Lessons, Question, meaning
+from aqe.testgen.knowledge import Lessons, Question, meanings
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.search import Search
 from aqe.testgen.subject import Shape, Subject
@@ -17,11 +17,12 @@ EVERYDAY = {*texts.WORDS, *texts.NUMERALS, *texts.EDGES, *(text for usual in tex
 
 def question(subject: Subject, module: str) -> Question:
     inputs = [
-        meaning(name, target)
+        meaning
         for target in subject.targets.values()
         for parameter in target.parameters
         if parameter is not target.receiver
         for name in _names(parameter.name, parameter.shape)
+        for meaning in meanings(name, target)
     ]
     targets = {}
     for target in subject.own:
@@ -52,18 +53,15 @@ def of(search: Search, chosen: Sequence[Trial]) -> Lessons:
     # The values that get furthest are the ones that passed validation.
     for trial in sorted(accepted, key=lambda trial: (trial.origin != "candidate", -len(trial.places))):
         for slot in trial.slots:
-            name = meaning(slot.name, slot.target)
-            if (
-                slot.name
-                and _is_particular(slot.node)
-                and counts[name] < MOST_PER_NAME
-                and (name, slot.node) not in values
-            ):
-                values[name, slot.node] = None
-                counts[name] += 1
+            for name in meanings(slot.name, slot.target) if slot.name and _is_particular(slot.node) else ():
+                if counts[name] < MOST_PER_NAME and (name, slot.node) not in values:
+                    values[name, slot.node] = None
+                    counts[name] += 1
     useful = [*chosen, *search.archive.best.values(), *search.archive.killers.values()]
     cases = list(dict.fromkeys(trial.case for trial in useful))[:MOST_CASES]
-    return Lessons(search.chooser.experiences(), search.tallies, list(values), cases, dict(search.sources))
+    steps = search.steering.chooser.experiences()
+    weights = {name: forecast.gains() for name, forecast in search.steering.forecasts.items()}
+    return Lessons(steps, search.tallies, list(values), cases, dict(search.sources), weights)
 
 
 def _is_particular(node: Node) -> bool:

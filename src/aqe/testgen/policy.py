@@ -11,15 +11,6 @@ from aqe.learning.qlearning import QValue, Step, update
 from aqe.testgen.knowledge import Knowledge
 from aqe.testgen.subject import Target
 
-# What a branch's condition is about. The first that matches counts.
-CONDITIONS = {
-    "type check": r"isinstance|instanceof|\btype(of\b|\()|__class__|callable|hasattr|isArray|(Type|Attribute)Error",
-    "error": r" is raised$",
-    "loop": r"has items$|^the loop|^this line|^$",
-    "text match": r"""['"]|\bin\b|match|search""",
-    "comparison": r"[<>]|[=!]=",
-    "flag": r"",
-}
 FAMILIES = {
     "str": "text", "bytes": "text", "argv": "text", "path": "text", "int": "number", "float": "number",
     "list": "structure", "dict": "structure", "tuple": "structure", "set": "structure", "fixed": "structure",
@@ -51,10 +42,6 @@ class State(NamedTuple):
 
 def phase(misses: int) -> str:
     return PHASES[min(misses, len(PHASES) - 1)]
-
-
-def kind_of(condition: str) -> str:
-    return next(kind for kind, pattern in CONDITIONS.items() if re.search(pattern, condition))
 
 
 class Chooser:

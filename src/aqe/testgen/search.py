@@ -1,30 +1,29 @@
-"""The search: pick an open goal and a strategy, run what it proposes, keep what is new, and learn from the yield."""
+"""The search: run the cases that its steering proposes, and keep those that show something new."""
 
 import math
 import random
 import time
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aqe.runner.control import Control
 from aqe.testgen.archive import Archive
 from aqe.testgen.cases import Node, act_of, case_of, extended, is_closed, is_data, walk
+from aqe.testgen.goals import Attempt
 from aqe.testgen.incidents import Incidents
 from aqe.testgen.knowledge import Knowledge, Tally
 from aqe.testgen.lab import Lab, is_expected
-from aqe.testgen.policy import Chooser, State, kind_of
 from aqe.testgen.scripts import RESULT
 from aqe.testgen.slots import matching, misfit, slots_of
-from aqe.testgen.strategies import Focus, Strategies
+from aqe.testgen.steering import LARGEST_BATCH, Steering
+from aqe.testgen.strategies import Strategies
 from aqe.testgen.subject import Shape
-from aqe.testgen.trials import Failure, Run, Trial
+from aqe.testgen.trials import Failure, Result, Run, Trial
 from aqe.testgen.values import Values
 from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
 
-Goal = tuple[str, int]  # a target's number, a place to cover, or the place of some mutants
-
-SMALLEST_BATCH, LARGEST_BATCH, MUTANTS_AT_ONCE, HEAVY = 4, 24, 4, 2000
+MUTANTS_AT_ONCE, HEAVY = 4, 2000
 # The search ends early after this many executions without a find, or after twice those spent before the last one.
 PATIENCE = 12_000
 
@@ -49,23 +48,19 @@ class Search:
         self.sources: Counter[str] = Counter()
         self.curve: list[tuple[int, int]] = []  # the branches covered, by the count of executions
         self._rng = random.Random(seed)
-        self.chooser = Chooser(knowledge, self._rng)
         self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
         self._values = Values(lab.subject, knowledge, self._rng)
         self._strategies = Strategies(self._values)
+        self.steering = Steering(archive, self._strategies, knowledge, self._rng)
         remembered = [
             item for known in (knowledge.hints, knowledge.values) for items in known.values() for item in items
         ]
         self._source_of = {item.value: item.source for item in reversed(remembered)}
         self._tried: set[Node] = set()
-        self._misses: Counter[Goal] = Counter()
-        self._seconds: dict[Goal, float] = defaultdict(float)
-        self._kinds = [kind_of(place.condition) for place in lab.subject.places]
         self._last_find = 0
         self._unjudged: list[Trial] = []
         self._began, self._on_mutants = time.monotonic(), 0.0
         self._strained: list[int] = []
-        self._unfinished: set[int] = set()  # the entries of functions that have uncovered places
         self._only_failing: set[int] = set()
         self._only_passed: set[int] = set()
         self._direct_tries: Counter[int] = Counter()
@@ -82,7 +77,8 @@ class Search:
             if until.seconds_left < 0:
                 break
             batch = [self._strategies.patched(case) for case in cases[start : start + LARGEST_BATCH]]
-            kept += self._try(batch, origin, mixed=True, keep_all=keep_all)[1]
+            results = self._try(dict.fromkeys(batch, origin), mixed=True, keep_all=keep_all)
+            kept += [result.trial for result in results.values() if result.trial]
         return kept
 
     def open(self) -> None:
@@ -114,124 +110,61 @@ class Search:
         self.seed(recalled, "remembered")
 
     def run(self, control: Control) -> None:
-        goal: Goal | None = None
         idle = 0
         while not self.exhausted() and not self._stale() and idle < 200:
             control.progress(
                 self._lab.executions, None, f"{len(self.archive.covered)} of {len(self._subject.places)} places covered"
             )
             self._judge_waiting()
-            goals = self._goals()
-            if not goals:
-                return
-            if goal is None or goal not in goals:
-                goal = self._rng.choices(list(goals), [self._weight(goal) for goal in goals])[0]
             before = self._lab.executions
-            if not self._step(goal, goals[goal]):
-                goal = None
+            if (attempt := self.steering.goals.next(early=before < 500)) is None:
+                return
+            self._step(attempt)
             idle = 0 if self._lab.executions > before else idle + 1
-
-    def _kind(self, goal: Goal) -> str:
-        kind, number = goal
-        if kind != "explore":
-            return self._kinds[number] if kind == "branch" else kind
-        entry = self._subject.own[number].entry
-        return (
-            "first call" if entry not in self.archive.covered else "explore" if entry in self._unfinished else "revisit"
-        )
-
-    def _weight(self, goal: Goal) -> float:
-        misses = self._misses[goal]
-        worn = 1 + misses / 10 + 100 * self._seconds[goal]
-        return float(self.chooser.level(self._kind(goal), misses) ** 1.5 / worn)
 
     def _stale(self) -> bool:
         timed = self._budget.executions == math.inf
         patience = min(PATIENCE, 1000 + 100 * len(self._subject.places))
         return timed and self._lab.executions - self._last_find > max(patience, 2 * self._last_find)
 
-    def _goals(self) -> dict[Goal, list[int]]:
-        """The open goals, each with the mutants to try on its cases."""
-        archive, survivors = self.archive, self.archive.survivors()
-        goals: dict[Goal, list[int]] = {("branch", place): [] for place in archive.open_places()}
-        self._unfinished = {home for place, home in enumerate(self._subject.homes) if place not in archive.covered}
-        goals |= {("mutant", place): mutants for place, mutants in survivors.items()}
-        goals |= {("tidy", place): [] for place in archive.strained_places() if self._misses["tidy", place] < 3}
-        if archive.alive or len(archive.covered) < len(self._subject.places) or self._lab.executions < 500:
-            goals |= {("explore", at): [] for at in range(len(self._subject.own))}
-        return goals
-
-    def _focus(self, goal: Goal) -> Focus:
-        kind, number = goal
-        if kind == "explore":
-            target = self._subject.own[number]
-            return Focus(target, self.archive.by_target.get(target.key, ()))
-        before = number if kind == "mutant" else self._subject.places[number].parent
-        parents = self.archive.by_place.get(number) or self.archive.by_place.get(before) or ()
-        target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(
-            target, parents, before, self._subject.places[number].condition if self._kind(goal) == "type check" else ""
-        )
-
-    def _step(self, goal: Goal, mutants: list[int]) -> bool:
-        began, focus, misses = time.monotonic(), self._focus(goal), self._misses[goal]
-        state = State.of(self._kind(goal), misses, focus.target)
-        strategy = self.chooser.choose(state, self._strategies.applicable(focus))
-        proposed = (
-            self._strategies.propose(strategy, focus) for _ in range(min(SMALLEST_BATCH + misses, LARGEST_BATCH))
-        )
-        mutants = self._rng.sample(mutants, min(len(mutants), MUTANTS_AT_ONCE))
-        executions, covered = self._lab.executions, len(self.archive.covered)
+    def _step(self, attempt: Attempt) -> None:
+        began, goal = time.monotonic(), attempt.goal
+        batch = self.steering.batch(attempt, self._tried)
+        mutants = self._rng.sample(goal.mutants, min(len(goal.mutants), MUTANTS_AT_ONCE))
         # Whether a call changes anything shows only when it is examined.
-        examine_all = goal[0] == "tidy" and self.archive.best[goal[1]].is_idle
-        found, kept = self._try([case for case in proposed if case], strategy, mutants, keep_all=examine_all)
-        executions, covered = self._lab.executions - executions, len(self.archive.covered) - covered
-        # A branch is worth more than a kill, since it opens the way to others of both.
-        worth = 1.0 if covered else 0.25 if found else 0.05 if kept else 0.0
-        reward = worth * SMALLEST_BATCH / max(executions, SMALLEST_BATCH)
-        self.chooser.learn(state, strategy, reward, state._replace(misses="0") if found else None)
-        self._misses[goal] = 0 if found else misses + 1
-        if self._lab.timed:
-            self._seconds[goal] += time.monotonic() - began
-        return bool(found)
+        examine_all = goal.aim == "tidy" and self.archive.best[goal.number].is_idle
+        results = self._try({case: strategy for case, strategy, _ in batch}, mutants, keep_all=examine_all)
+        self.steering.learn(attempt, batch, results, time.monotonic() - began if self._lab.timed else 0)
 
     def _try(
-        self,
-        cases: list[Node],
-        origin: str,
-        mutants: Sequence[int] = (),
-        *,
-        mixed: bool = False,
-        keep_all: bool = False,
-    ) -> tuple[int, list[Trial]]:
-        """Run the cases and keep those that show something new. Returns the goals reached, and what was kept."""
-        cases = [case for case in dict.fromkeys(cases) if keep_all or case not in self._tried]
+        self, origins: Mapping[Node, str], mutants: Sequence[int] = (), *, mixed: bool = False, keep_all: bool = False
+    ) -> dict[Node, Result]:
+        """Run the cases that the budget allows, and keep those that show something new."""
+        cases = [case for case in origins if keep_all or case not in self._tried]
         cases = cases[: int(min(len(cases), self._budget.executions - self._lab.executions))]
         self._tried.update(cases)
-        promising: dict[Node, int] = {}
+        results: dict[Node, Result] = {}
+        promising: dict[Node, tuple[Node, int]] = {}  # by the steps that ran: the whole case, and when
         claimed: set[object] = set()
-        before = self._lab.executions
-        for case, run in zip(
-            cases, self._lab.run(cases, mutants, seconds=self._budget.seconds_left, mixed=mixed), strict=True
-        ):
+        runs = self._lab.run(cases, mutants, seconds=self._budget.seconds_left, mixed=mixed)
+        for case, run in zip(cases, runs, strict=True):
             if run:
                 self._lab.executions += 1
-                if run.error and not run.stopped:
-                    case = case_of(case.parts[: len(run.types) + 1])
-                if self._is_promising(case, run, claimed) or (keep_all and not run.stopped):
-                    promising.setdefault(case, self._lab.executions)
-        found, kept = 0, []
-        for trial, when in zip(self._lab.examine(list(promising)), promising.values(), strict=True):
-            trial.origin = origin
-            found += self._keep(trial, when)
-            kept.append(trial)
+                results[case] = Result(run)
+                ran = case_of(case.parts[: len(run.types) + 1]) if run.error and not run.stopped else case
+                if self._is_promising(ran, run, claimed) or (keep_all and not run.stopped):
+                    promising.setdefault(ran, (case, self._lab.executions))
+        for trial, (case, when) in zip(self._lab.examine(list(promising)), promising.values(), strict=True):
+            trial.origin = origins[case]
+            results[case] = self._keep(trial, when)
             if trial.writable and trial.places - self.archive.aimed_at - self._subject.at_import:
                 self._keep_beginnings(trial, when)
-        tally = self.tallies.get(origin, Tally())
-        self.tallies[origin] = Tally(tally.executions + self._lab.executions - before, tally.found + found)
-        if origin == "remembered":
-            self.sources.update({self._source_of[n]: 0 for case in cases for n in walk(case) if n in self._source_of})
-        return found, kept
+        for case, result in results.items():
+            executions, found = self.tallies.get(origins[case], Tally())
+            self.tallies[origins[case]] = Tally(executions + 1, found + result.found)
+            if origins[case] == "remembered":
+                self.sources.update({self._source_of[node]: 0 for node in walk(case) if node in self._source_of})
+        return results
 
     def _keep_beginnings(self, trial: Trial, when: int) -> None:
         """What an earlier step reached deserves a test that ends there, and so is about it."""
@@ -286,8 +219,9 @@ class Search:
             and misfit(slots_of(case, self._subject), self._subject, run.improvised) < max(strained)
         )
 
-    def _keep(self, trial: Trial, when: int) -> int:
+    def _keep(self, trial: Trial, when: int) -> Result:
         archive = self.archive
+        entered = any(hit < len(self._subject.places) for hit in trial.run.hits - archive.features)
         covered = archive.add(trial)
         if not trial.writable:  # give up on what only ever comes with an unsteady result
             self._unwritable.update(trial.run.hits - archive.clean_features | (trial.run.hits & self._only_failing))
@@ -311,9 +245,9 @@ class Search:
             )
         if covered or killed:
             self._last_find = self._lab.executions
-        if trial.run.error is None:
+        if trial.run.error is None and not trial.run.stopped:
             self._learn_from(trial)
-        return covered + killed
+        return Result(trial.run, trial, covered, killed, entered)
 
     def _judge_waiting(self) -> int:
         """Try new cases on the living mutants, the quickest first. Under a deadline, branches keep half the time."""

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from aqe.testgen import edits, operands, texts
 from aqe.testgen.cases import (
@@ -40,10 +41,16 @@ class Focus:
     type_check: str = ""  # the goal's condition, if that is about a value's type
 
 
+class Proposal(NamedTuple):
+    case: Node
+    strategy: str
+    parent: Trial | None
+
+
 class Strategies:
     def __init__(self, values: Values) -> None:
         self._values, self._subject, self._rng = values, values.subject, values.rng
-        self._proposers: dict[str, Callable[[Focus], Node | None]] = {
+        self._proposers: dict[str, Callable[[Focus, Trial | None], Node | None]] = {
             **{style: functools.partial(self._restyled, style) for style in STYLES},
             "operands": self._solved,
             "mutate": self._mutated,
@@ -61,12 +68,14 @@ class Strategies:
 
     def applicable(self, focus: Focus) -> list[str]:
         target = focus.target
-        inputs = [(slot.name, slot.target) for parent in focus.parents[-2:] for slot in parent.slots]
+        slots = [slot for parent in focus.parents[-2:] for slot in parent.slots]
+        inputs = [(slot.name, slot.target) for slot in slots]
         inputs += [(parameter.name, target) for parameter in target.parameters]
         able = {
             "literals": target.texts or target.numbers,
             "patterns": target.patterns or any(map(texts.is_template, target.texts)),
-            "remembered": any(self._values.remembered(*each) for each in inputs),
+            "remembered": (self._values.knowledge.formats and any(slot.node.kind == "str" for slot in slots))
+            or any(self._values.remembered(*each) for each in inputs),
             "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
             "mutate": focus.parents,
             "sequence": self._consumers
@@ -75,10 +84,13 @@ class Strategies:
         }
         return [name for name in NAMES if able.get(name, True)]
 
-    def propose(self, name: str, focus: Focus) -> Node | None:
-        case = self._proposers[name](focus)
-        calls = [step for step in case.parts if step.inner.kind != "patch"] if case else []
-        return case if len(calls) == 1 or (len(calls) <= MOST_STEPS and sum(map(size, calls)) < LARGEST) else None
+    def propose(self, name: str, focus: Focus) -> Proposal | None:
+        parent = self._parent(focus)
+        if (case := self._proposers[name](focus, parent)) is None:
+            return None
+        calls = [step for step in case.parts if step.inner.kind != "patch"]
+        is_readable = len(calls) == 1 or (len(calls) <= MOST_STEPS and sum(map(size, calls)) < LARGEST)
+        return Proposal(case, name, parent) if is_readable else None
 
     def fresh(self, target: Target, style: str, given: dict[str, Node] | None = None) -> Node:
         return self.patched(extended(case_of(()), self._values.call(target, style, given=given)), style, keen=1.0)
@@ -101,9 +113,11 @@ class Strategies:
         first = next_number(case)
         return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches)), *case.parts])
 
-    def _parent(self, focus: Focus) -> Trial:
-        """Later parents came closer, and cheaper ones make better tests."""
+    def _parent(self, focus: Focus) -> Trial | None:
+        """A case to start from. Later ones came closer, and cheaper ones make better tests."""
         parents, rng = focus.parents, self._rng
+        if not parents:
+            return None
         first, second = (parents[int(len(parents) * rng.random() ** 0.7)] for _ in range(2))
         return first if first.cost <= second.cost else second
 
@@ -113,11 +127,10 @@ class Strategies:
         pool = last if last and self._rng.random() < 0.6 else slots
         return self._rng.choice(pool) if pool else None
 
-    def _restyled(self, style: str, focus: Focus) -> Node | None:
+    def _restyled(self, style: str, focus: Focus, parent: Trial | None) -> Node | None:
         rng = self._rng
-        if not focus.parents or rng.random() < (0.25 if focus.place >= 0 else 0.6):
+        if parent is None or rng.random() < (0.25 if focus.place >= 0 else 0.6):
             return self.fresh(focus.target, style)
-        parent = self._parent(focus)
         act = act_of(parent.case)
         if focus.type_check and rng.random() < 0.5:
             return self._retyped(parent, focus.type_check, style)
@@ -168,8 +181,9 @@ class Strategies:
     def _changed(self, case: Node, path: tuple[int, ...], value: Node) -> Node:
         return self.patched(replaced(case, path, value))
 
-    def _solved(self, focus: Focus) -> Node | None:
-        parent = self._parent(focus)
+    def _solved(self, focus: Focus, parent: Trial | None) -> Node | None:
+        if parent is None:
+            return None
         sites = self._subject.comparisons
         near = [o for o in parent.operands if focus.place >= 0 and self._within(sites[o.site], focus.place)]
         return operands.solved(parent, near if near and self._rng.random() < 0.75 else parent.operands, self._values)
@@ -179,8 +193,9 @@ class Strategies:
             place = self._subject.places[place].parent
         return place == outer
 
-    def _mutated(self, focus: Focus) -> Node | None:
-        parent = self._parent(focus)
+    def _mutated(self, focus: Focus, parent: Trial | None) -> Node | None:
+        if parent is None:
+            return None
         case, slots = parent.case, parent.slots
         for again in (False, True, True)[: self._rng.choice((1, 1, 1, 2, 3))]:
             slots = slots_of(case, self._subject) if again else slots
@@ -191,10 +206,9 @@ class Strategies:
                     break
         return self.patched(case)
 
-    def _composed(self, focus: Focus) -> Node | None:
+    def _composed(self, focus: Focus, parent: Trial | None) -> Node | None:
         """Put in one input something that the module has returned, another input, or a piece of another case."""
         rng = self._rng
-        parent = self._parent(focus) if focus.parents else None
         case = parent.case if parent else self.fresh(focus.target, "types")
         slots = [slot for slot in (parent.slots if parent else slots_of(case, self._subject)) if len(slot.path) > 2]
         if (slot := self._slot(slots, case)) is None:
@@ -203,7 +217,7 @@ class Strategies:
         if roll < 0.3:
             pool = self._values.results
         else:
-            donors = slots if roll < 0.65 or not parent else self._parent(focus).slots
+            donors = slots if roll < 0.65 or not parent else (self._parent(focus) or parent).slots
             pool = [d.node for d in donors if len(d.path) > 2 and d.node != slot.node and not variables(d.node)]
         fitting = [
             node for node in pool if node.kind == slot.node.kind or (matching(slot.shape, node) and node.kind != "mock")
@@ -212,10 +226,9 @@ class Strategies:
             fitting = [node for node in fitting if (node.kind, node.label) == (slot.node.kind, slot.node.label)]
         return self._changed(case, slot.path, rng.choice(fitting)) if fitting else None
 
-    def _sequenced(self, focus: Focus) -> Node | None:
+    def _sequenced(self, focus: Focus, parent: Trial | None) -> Node | None:
         """Call more on a case's live objects: before its last step, to prepare them, or after, to see the effect."""
         rng = self._rng
-        parent = self._parent(focus) if focus.parents else None
         case = parent.case if parent else self.fresh(focus.target, "reuse")
         types = dict(zip((step.label for step in case.parts), parent.run.types, strict=False)) if parent else {}
         case = self._with_named_objects(case, types)

@@ -1,5 +1,6 @@
 """What is known about a case that has been run."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -107,6 +108,7 @@ class Trial:
     repeats: bool
     seconds: float  # zero where nothing may depend on time
     origin: str = ""
+    number: int = 0  # its place in the archive
     kills: dict[int, list[int]] = field(default_factory=dict)  # mutant -> the facts that expose it
     judged: set[int] = field(default_factory=set)
 
@@ -137,3 +139,24 @@ class Trial:
         return (
             (4 + size(self.case)) * (0.6 if written_by_people else 1) + 30 * self.misfit + dullness + self.effort / 200
         )
+
+
+class Result(NamedTuple):
+    """What one execution brought. It has a `trial` if it was kept. `entered` is for a place that no case had run."""
+
+    run: Run
+    trial: Trial | None = None
+    covered: int = 0
+    killed: int = 0
+    entered: bool = False
+
+    @property
+    def found(self) -> int:
+        return self.covered + self.killed
+
+    @property
+    def reward(self) -> float:
+        """From 0 to 1. A branch is worth more than a kill, since it opens the way to others of both."""
+        if self.covered:
+            return min(1.0, math.sqrt(self.covered) / 2)
+        return 0.25 if self.entered else 0.08 if self.killed else 0.0

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import NONE, NUMBERS, TEXTS, Node, as_data, holding, literal, pair, replaced, size, variables
-from aqe.testgen.knowledge import Knowledge, Remembered, meaning
+from aqe.testgen.knowledge import Knowledge, Remembered, meanings
 from aqe.testgen.slots import CONTENT, TEMPORARY_FOLDER, Slot, item_shape, matching, patch_name, stub_name
 from aqe.testgen.subject import ANYTHING, Shape, Subject, Target
 
@@ -163,12 +163,16 @@ class Values:
     def remembered(self, name: str, target: Target | None) -> list[Remembered]:
         """Values for an input from earlier work: stored hints first, since someone wrote them for the purpose."""
         hints = self.knowledge.hints.get(target.key, ()) if target else ()
-        return [*hints, *self.knowledge.values.get(meaning(name, target), ())]
+        return [
+            *hints,
+            *(item for meaning in meanings(name, target) for item in self.knowledge.values.get(meaning, ())),
+        ]
 
     def _recalled(self, shape: Shape, name: str, target: Target | None, style: str) -> Node | None:
-        pool: list[Node] = []
+        pool: Sequence[Node] = ()
         if style == "remembered" and name != "self":
             pool = [item.value for item in self.remembered(name, target)]
+            pool = pool if pool and (not self.knowledge.formats or self.rng.random() < 0.7) else self.knowledge.formats
         elif style == "reuse":
             pool = self.worked.get(name, [])
         for _ in range(3 if pool else 0):

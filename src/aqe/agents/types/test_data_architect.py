@@ -14,7 +14,7 @@ from aqe.errors import InputError
 from aqe.models.specialists import Data, DataRequest, Records, Variant
 from aqe.storage.generation import LearnedValue, add_values
 from aqe.testgen.cases import literal
-from aqe.testgen.knowledge import meaning
+from aqe.testgen.knowledge import meanings
 
 if TYPE_CHECKING:
     from aqe.analysis.records import Maker
@@ -92,7 +92,7 @@ def _maker(task: Task, document: Json, schemas: Iterable[Json], seed: int) -> "M
     from aqe.analysis.records import Maker, examples_of
 
     def words(name: str) -> str:
-        return meaning(name, None)
+        return meanings(name, None)[0]
 
     known: dict[str, list[Any]] = {}
     if task.learning:

@@ -1,4 +1,4 @@
-"""What the test generator has learned, beside its policy."""
+"""What the test generator has learned, beside its Q-values."""
 
 import sqlalchemy as sa
 
@@ -30,3 +30,13 @@ module_cases = sa.Table(
     sa.Column("cases", Json, nullable=False),
 )
 """The cases from which a module's next run starts. They go when the pattern that describes them is forgotten."""
+
+trait_weights = sa.Table(
+    "trait_weights",
+    metadata,
+    sa.Column("forecast", Text, primary_key=True),
+    sa.Column("trait", Text, primary_key=True),
+    sa.Column("pull", sa.Double, nullable=False),
+    sa.Column("evidence", sa.Double, nullable=False),
+)
+"""What each trait of a goal or of a case says about its chance of finding something. Both figures are sums."""
