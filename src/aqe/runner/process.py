@@ -91,7 +91,9 @@ def run(
                 waiter.join(min(left, POLL_SECONDS))
             timed_out = waiter.is_alive()
             end, *usage = (time.perf_counter(), 0.0, 0.0, 0.0) if timed_out else ending
-        return Finished(child.wait(), _tail(out), _tail(err), end - begin, timed_out, *usage)
+        # After a timeout both threads wait for the child, and the one that comes second learns no exit code.
+        code = -signal.SIGKILL.value if timed_out else child.wait()
+        return Finished(code, _tail(out), _tail(err), end - begin, timed_out, *usage)
 
 
 def _wait(child: "subprocess.Popen[bytes]") -> tuple[float, float, float, float]:
