@@ -67,6 +67,19 @@ def test_search_agrees_with_an_exact_scan_under_any_filter(store, scope, holds):
     assert agreed >= 97
 
 
+def test_a_shortlist_by_signs_is_short_and_holds_the_nearest():
+    chance = np.random.default_rng(0)
+    subjects = chance.normal(size=(400, 100))
+    vectors = (np.repeat(subjects, 20, axis=0) + chance.normal(size=(8000, 100))).astype(np.float32)
+    held, even = vector_cache.VectorRows(100), np.arange(0, 8000, 2)
+    for part in np.split(np.arange(8000), 4):
+        held.append(part, vectors[part])
+    for query in subjects[:20].astype(np.float32):
+        shortlist = held.shortlist(query, even, 5)
+        assert len(shortlist) == 300
+        assert set(even[np.argsort(-vectors[even] @ query)[:5]]) <= set(shortlist) <= set(even)
+
+
 def test_a_process_sees_what_another_adds_and_forgets(store):
     vectors, scope = fill(store), patterns.c.domain < "d1"
     finish_building(store)

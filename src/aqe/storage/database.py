@@ -12,7 +12,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import Connection, Engine
 
 from aqe.errors import StoreError
-from aqe.storage.direct import change, fetch
+from aqe.storage.direct import Statement, change, fetch
 from aqe.storage.engines import WAIT_SECONDS, PostgresServer, SqliteFile
 from aqe.storage.schema import REVISION, VERSION_TABLE, complete_metadata
 from aqe.storage.schema.columns import now_ms
@@ -20,7 +20,7 @@ from aqe.storage.schema.store import store_state
 
 T = TypeVar("T")
 
-_READ_REVISION = sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
+_READ_REVISION: Statement = sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
 _READ_STATE = sa.select(store_state.c.value).where(store_state.c.name == sa.bindparam("name"))
 _WRITE_STATE = sa.text(
     "INSERT INTO store_state (name, value) VALUES (:name, :value)"
@@ -107,7 +107,7 @@ class Database:
 
     def _bring_up_to_date(self, engine: Engine) -> None:
         with engine.connect() as connection:
-            revision = connection.scalar(_READ_REVISION)
+            revision = fetch(connection, _READ_REVISION)[0][0]
             if revision == REVISION:
                 return
             from aqe.storage import migrations

@@ -13,7 +13,7 @@ from sqlalchemy.engine import Connection
 
 from aqe.embedding.embedder import opening_of
 from aqe.storage.database import batches, read_state, write_state
-from aqe.storage.direct import among, change, fetch
+from aqe.storage.direct import Statement, among, change, fetch
 from aqe.storage.redaction import redact
 from aqe.storage.schema.memory import pattern_terms, patterns, term_counts
 from aqe.storage.scopes import Condition, Scopes, labels_from
@@ -36,7 +36,7 @@ _CHANGE_COUNTS = {
     )
     for engine, entries in (("sqlite", "json_each(:changes)"), ("postgresql", "json_each_text(CAST(:changes AS json))"))
 }
-_SQLITE_MATCHES = (
+_SQLITE_MATCHES: Statement = (
     sa.select(
         sa.literal_column(
             """(SELECT group_concat(rowid) FROM pattern_fts WHERE pattern_fts MATCH '"' || value || '"')"""

@@ -25,9 +25,11 @@ EXACT_LIMIT = 8000
 """Up to this many vectors, scanning them all is about as quick as the graph, and misses nothing."""
 
 _M, _EF_CONSTRUCTION, _EF = 16, 200, 100
+_ROWS_FOR_EACH_EF = 1000  # A larger graph needs a wider search to miss as little.
 _SCAN_BLOCK = 512  # Rows widened to float32 at a time: they stay in the processor's cache.
 _GRAPH_STEP = 64  # Rows added to the graph at a time: a search waits for no more than this.
 _SAVE_EVERY = 2000
+_SHORTLIST_SHARE, _SHORTLIST_FOR_EACH = 16, 60
 
 
 class VectorRows:
@@ -37,6 +39,7 @@ class VectorRows:
         self.dims = dims
         self.count = 0
         self._codes = np.empty((0, dims), np.int8)
+        self._signs = _signs_of(self._codes)
         self._scales = np.empty(0, np.float32)
         self._labels = np.empty(0, np.int64)
         self._live = np.empty(0, np.bool_)
@@ -53,11 +56,12 @@ class VectorRows:
         start, end = self.count, self.count + len(labels)
         if end > len(self._labels):
             capacity = end * 3 // 2
-            self._codes, self._scales, self._labels, self._live = (
-                _grown(array, capacity) for array in (self._codes, self._scales, self._labels, self._live)
+            self._codes, self._signs, self._scales, self._labels, self._live = (
+                _grown(array, capacity) for array in (self._codes, self._signs, self._scales, self._labels, self._live)
             )
         scales = np.maximum(np.abs(vectors).max(axis=1), 1e-12) / 127
         self._codes[start:end] = np.rint(vectors / scales[:, np.newaxis])
+        self._signs[start:end] = _signs_of(vectors)
         self._scales[start:end] = scales
         self._labels[start:end] = labels
         self._live[start:end] = True
@@ -73,6 +77,14 @@ class VectorRows:
     def vectors(self, rows: Labels) -> Vectors:
         return self._codes[rows] * self._scales[rows, np.newaxis]
 
+    def shortlist(self, query: Vectors, rows: Labels, k: int) -> Labels:
+        """The part of `rows` whose signs agree best with the query's. It holds nearly all of the nearest `k`."""
+        kept = max(len(rows) // _SHORTLIST_SHARE, k * _SHORTLIST_FOR_EACH)
+        if kept >= len(rows):
+            return rows
+        differing = np.bitwise_count(self._signs.take(rows, axis=0) ^ _signs_of(query[np.newaxis]))
+        return rows[np.argpartition(sum(differing.T, np.zeros(len(rows), np.int32)), kept)[:kept]]
+
     def scan(self, query: Vectors, rows: Labels, k: int) -> tuple[Labels, Vectors]:
         """The `k` of `rows` nearest to `query`, best first, and their cosines."""
         cosines = np.empty(len(rows), np.float32)
@@ -84,6 +96,14 @@ class VectorRows:
         best = np.argpartition(-cosines, k)[:k] if k < len(rows) else np.arange(len(rows))
         best = best[np.argsort(-cosines[best], kind="stable")]
         return rows[best], cosines[best]
+
+
+def _signs_of(vectors: NDArray[Any]) -> NDArray[np.uint64]:
+    """One bit for each component."""
+    words = np.zeros((len(vectors), -(-vectors.shape[1] // 64)), np.uint64)
+    packed = np.packbits(vectors > 0, axis=1)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
 
 
 def _grown(array: NDArray[Any], capacity: int) -> NDArray[Any]:
@@ -110,7 +130,6 @@ class Graph:
         if not self._load():
             self._index = hnswlib.Index("ip", rows.dims)
             self._index.init_index(rows.count, M=_M, ef_construction=_EF_CONSTRUCTION)
-        self._index.set_ef(_EF)
 
     def extend(self) -> bool:
         """Add a few of the rows that are not yet covered. Returns whether there were any."""
@@ -128,6 +147,7 @@ class Graph:
     def search(self, query: Vectors, k: int) -> Labels:
         """Rows near `query`. They may include deleted ones, which still serve as paths through the graph."""
         with self._lock:
+            self._index.set_ef(max(_EF, self.covered // _ROWS_FOR_EACH_EF))
             try:
                 labels, _ = self._index.knn_query(query, k=min(k, self._index.get_current_count()), num_threads=1)
             except RuntimeError:  # Fewer than k are reachable, as among many identical vectors.

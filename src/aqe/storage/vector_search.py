@@ -127,15 +127,16 @@ class LocalSearch:
 
     def _candidates(self, rows: VectorRows, query: Vectors, k: int, allowed: Mask) -> Labels:
         graph = self._graph
-        if graph is not None and (count := int(np.count_nonzero(allowed))) > EXACT_LIMIT:
-            covered = graph.covered
-            width = k * 3 * rows.count // (2 * count)
-            if covered > width and width <= _WIDEST_GRAPH_SEARCH:
-                near = graph.search(query, width)
-                near = near[allowed[near] & (near < covered)]
-                if len(near) >= k:
-                    return np.concatenate([near, covered + np.flatnonzero(allowed[covered:])])
-        return np.flatnonzero(allowed)
+        if graph is None or (count := int(np.count_nonzero(allowed))) <= EXACT_LIMIT:
+            return np.flatnonzero(allowed)
+        covered, width = graph.covered, k * 3 * rows.count // (2 * count)
+        near = np.empty(0, np.int64)
+        if covered > width and width <= _WIDEST_GRAPH_SEARCH:
+            near = graph.search(query, width)
+            near = near[allowed[near] & (near < covered)]
+        if len(near) < k:  # The filter is narrow, or rules out the query's own neighbourhood.
+            near = rows.shortlist(query, np.flatnonzero(allowed[:covered]), k)
+        return np.concatenate([near, covered + np.flatnonzero(allowed[covered:])])
 
 
 class PgvectorSearch:
@@ -167,7 +168,7 @@ class PgvectorSearch:
         )
         # An iterative scan goes on through the graph until enough rows have passed the filter.
         connection.exec_driver_sql(
-            "BEGIN; SET LOCAL hnsw.ef_search = 100; SET LOCAL hnsw.iterative_scan = relaxed_order;"
+            "BEGIN; SET LOCAL hnsw.ef_search = 400; SET LOCAL hnsw.iterative_scan = relaxed_order;"
             " SET LOCAL plan_cache_mode = force_custom_plan"
         )
         found = [(label, -negated) for label, negated in connection.execute(statement)]
