@@ -196,6 +196,8 @@ def kills(environ, rounds):
         worker.start()
         writer.close()
         reader.recv()
+        for _ in range(0 if activity == "migration" else chance.randrange(3)):  # Even a slow machine gets some done.
+            latest += reader.recv()
         time.sleep(chance.uniform(0, 0.3))
         if not worker.is_alive():
             faults.append(f"round {round_}: the worker failed by itself")
