@@ -163,7 +163,7 @@ def main():
     parser.add_argument("--python", default="3.11")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", type=int, nargs="+", default=[10, 100, 500])
-    parser.add_argument("--training-executions", type=int, default=1000)
+    parser.add_argument("--training-executions", type=int, default=600)
     parser.add_argument("--test", type=Path, nargs="*", default=[], help="more lists of modules to test on")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()

@@ -108,7 +108,7 @@ def test_what_other_modules_taught_picks_better_cases_and_can_be_carried_to_anot
     learning.export.call(shop.app, file)
     with contextlib.closing(App(load_settings(shop.project, {"AQE_DB_PATH": "other/aqe.db"}))) as shop.app:
         assert [learning.import_.call(shop.app, file).repeated for _ in range(2)] == [False, True]
-        assert rows(shop.app, "SELECT DISTINCT forecast FROM trait_weights ORDER BY 1") == [("case",), ("goal",)]
+        assert rows(shop, "SELECT DISTINCT forecast FROM trait_weights ORDER BY 1") == [("case",), ("goal",)]
         assert shop.generate("h.py", budgetExecutions=30).branch_coverage > cold.branch_coverage
 
 

@@ -161,7 +161,7 @@ def export(app: App, request: ExportRequest, control: Control) -> Transferred:
             version=1,
             agents={learner.agent_id: transfer.export_agent(connection, learner) for learner in learners},
             values=generation.export_values(connection) if only in (None, GENERATOR) else [],
-            weights=traits.load_weights(connection) if only in (None, GENERATOR) else [],
+            weights=[*traits.load_weights(connection)] if only in (None, GENERATOR) else [],
         )
     if only and not learners:
         raise InputError(f"{only} has learned nothing yet.", "`aqe learn status` lists the agents that have.")

@@ -5,7 +5,6 @@ store, so no experience is counted twice, by whatever route it arrives.
 """
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -53,7 +52,7 @@ class Export(Request):
     version: Literal[1]
     agents: dict[Name, ExportedAgent]
     values: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
-    weights: Annotated[Sequence[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]], Field(fail_fast=True)] = []
+    weights: Annotated[list[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]], Field(fail_fast=True)] = []
 
     def summary(self, file: str, *, repeated: bool = False) -> Transferred:
         cells = sum(len(agent.q_values) for agent in self.agents.values())
