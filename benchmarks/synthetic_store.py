@@ -83,10 +83,9 @@ def fill(app, corpus, size, length):
     search = app.indexes[pattern_embeddings].search
     with database.read() as connection:
         if database.is_postgres:
-            # The first search builds pgvector's index on the pool's next connection. It crawls with little memory.
-            with database.read() as builder:
-                builder.exec_driver_sql("SET maintenance_work_mem = '4GB'")
-                builder.exec_driver_sql("VACUUM ANALYZE")
+            # The first search builds pgvector's index, which crawls if it does not fit in memory.
+            connection.exec_driver_sql("SET maintenance_work_mem = '4GB'")
+            connection.exec_driver_sql("VACUUM ANALYZE")
             search.nearest(connection, vectors[0], 1, None)
             connection.exec_driver_sql("ANALYZE")
         else:

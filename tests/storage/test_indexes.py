@@ -1,3 +1,4 @@
+import contextlib
 import json
 from pathlib import Path
 
@@ -78,6 +79,14 @@ def test_a_shortlist_by_signs_is_short_and_holds_the_nearest():
         shortlist = held.shortlist(query, even, 5)
         assert len(shortlist) == 300
         assert set(even[np.argsort(-vectors[even] @ query)[:5]]) <= set(shortlist) <= set(even)
+
+
+def test_the_first_calls_need_only_one_free_connection(store):
+    with contextlib.ExitStack() as held:
+        for _ in range(19):  # PostgreSQL's pool has 20.
+            held.enter_context(store.app.database.read())
+        stored = store.store_pattern("Mock the clock in date tests")
+        assert found(store, "how do I fake the time in a test?") == [stored.id]
 
 
 def test_a_process_sees_what_another_adds_and_forgets(store):

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -85,6 +85,10 @@ class Database:
             finally:
                 self._writing.release()
 
+    def locked(self, connection: Connection) -> AbstractContextManager[None]:
+        """The write lock on a connection from `read`, whose holder must not wait for the pool to give it a second."""
+        return self._backend.locked(connection, WAIT_SECONDS)
+
     def close(self) -> None:
         # It takes no lock: another thread may be stuck opening a locked database, and must not hold up the exit.
         engine, self._engine = self._engine, None
@@ -116,7 +120,7 @@ class Database:
                 raise self._too_new(revision)
             if self._before_migration is not None:
                 self._before_migration(self)
-            migrations.upgrade(connection, self._backend.locked(connection, WAIT_SECONDS))
+            migrations.upgrade(connection, self.locked(connection))
 
     def _too_new(self, revision: str | None) -> StoreError:
         return StoreError(

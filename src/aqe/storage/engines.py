@@ -173,6 +173,7 @@ class PostgresServer:
                 pool_use_lifo=True,
                 pool_size=10,
                 max_overflow=10,
+                pool_timeout=WAIT_SECONDS,
                 connect_args={"connect_timeout": 5},
             )
         except ImportError as error:

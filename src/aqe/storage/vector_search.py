@@ -195,8 +195,8 @@ class PgvectorSearch:
             return
         name = f"hnsw_{self._table.name}_{dims}"
         if connection.scalar(sa.select(sa.func.to_regclass(name))) is None:
-            with self._database.write() as writer:
-                writer.exec_driver_sql(
+            with self._database.locked(connection):
+                connection.exec_driver_sql(
                     f"CREATE INDEX IF NOT EXISTS {name} ON {self._table.name}"
                     f" USING hnsw ((vector::vector({dims})) vector_ip_ops)"
                     f" WITH (m = 16, ef_construction = 64) WHERE dims = {dims}"
