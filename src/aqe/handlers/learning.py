@@ -148,7 +148,7 @@ def compare(app: App, request: CompareRequest, control: Control) -> Experiment:
 
 @operation("learn_export", tool=False)
 def export(app: App, request: ExportRequest, control: Control) -> Transferred:
-    """Write the learned policies, and the test generator's learned values, to a file for another project."""
+    """Write the learned policies, and the test generator's values and weights, to a file for another project."""
     from aqe.learning import transfer
     from aqe.storage import generation, traits
     from aqe.storage.learning import all_learners

@@ -1,4 +1,4 @@
-"""Chooses the search's next goal and strategy by Q-learning, and sums the run up as experiences."""
+"""Weighs the search's goals and strategies by Q-learning, and sums the run up as experiences."""
 
 import random
 import re
@@ -17,6 +17,7 @@ FAMILIES = {
     "mock": "object", "object": "object",
 }  # fmt: skip
 PHASES = ("0", "1", "2-3", "2-3", "4-9", "4-9", "4-9", "4-9", "4-9", "4-9", "10+")
+_FEWEST_MISSES = {name: PHASES.index(name) for name in PHASES}
 # The reward expected of a first step before there is any experience. It falls with each miss.
 FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.03, "mutant": 0.05, "tidy": 0.025}
 BRANCH_HOPE = 0.2
@@ -82,7 +83,7 @@ class Chooser:
         return self._level(goal, phase(misses))
 
     def _level(self, goal: str, misses: str) -> float:
-        hope = FIRST_HOPES.get(goal, BRANCH_HOPE) / (1 + int(re.split(r"\D", misses)[0] or 0))
+        hope = FIRST_HOPES.get(goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(misses, 0))
         reward, steps = self._levels[goal, misses]
         return (reward + hope * LEVEL_PRIOR) / (steps + LEVEL_PRIOR)
 
