@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 PACKAGES = {
+    "@reduxjs/toolkit": "2",
     "@types/jest": "30",
     "@types/node": "20",
     "@vitest/coverage-v8": "4",
@@ -17,6 +18,8 @@ PACKAGES = {
     "ts-jest": "29",
     "typescript": "5",
     "vitest": "4",
+    "zod": "4",
+    "zustand": "5",
 }
 
 

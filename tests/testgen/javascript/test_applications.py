@@ -46,6 +46,11 @@ ORDERS = {
           return other ? other.status === Status.PAID : dto.note ?? "none";
         }
 
+        export const rename = (name: string) =>
+          client.$transaction(async (tx: any) => ((await tx.order.count({ name })) > 0 ? "taken" : "free"));
+
+        export const GET = async () => Response.json({ ready: true }, { status: 201 });
+
         export async function save() {
           try {
             await client.order.create({});
@@ -62,8 +67,15 @@ PAGE = {
     "page.js": """
         import { load } from "./api.js";
 
+        const home = new URL(process.env.HOME_URL);
         const guarded = (work) => (...given) => work(...given);
         export const show = guarded(async (request) => ((await load(request.params.url)) ? "shown" : "hidden"));
+
+        export const only = (role) => (request, response, next) => {
+          load(home.href).then(() => (request.user.role === role ? next() : response.status(403).end()));
+        };
+
+        export const coin = () => (Math.random() < 0.5 ? "heads" : "tails");
 
         export function theme() {
           return localStorage.getItem("theme") === "dark" ? "black" : "white";
@@ -95,6 +107,29 @@ DOMAIN = """
       title(): string { return this.rows().length ? "Report" : "Empty"; }
     }
 """
+STATE = """
+    import { createSlice, type PayloadAction } from "@reduxjs/toolkit";
+    import { z } from "zod";
+    import { createStore } from "zustand/vanilla";
+
+    export const order = z.object({ units: z.number() }).transform(({ units }) => (units > 9 ? "bulk" : "single"));
+
+    const slice = createSlice({
+      name: "cart",
+      initialState: { total: 0 },
+      reducers: {
+        add(state, action: PayloadAction<number>) {
+          if (action.payload > 0) state.total += action.payload;
+        },
+      },
+    });
+    export default slice.reducer;
+
+    export const lamp = createStore<{ level: number; turn: (on: boolean) => void }>((set) => ({
+      level: 1,
+      turn: (on) => set({ level: on ? 10 : 0 }),
+    }));
+"""
 
 
 def test_a_service_whose_imports_cannot_load(shop, package):
@@ -112,6 +147,8 @@ def test_a_service_whose_imports_cannot_load(shop, package):
         "expect.objectContaining({ status: 403 })",
         'code: "P2002"',
         "afterTimers(save())",
+        "callback(",
+        "expect(await result.json()).toEqual({ ready: true })",
     ):
         assert idiom in text
     assert "orders.test.ts" not in tool("tsc", "--noEmit", "--skipLibCheck", "--module", "preserve").stdout
@@ -119,7 +156,7 @@ def test_a_service_whose_imports_cannot_load(shop, package):
 
 def test_jest_with_native_modules_globals_the_console_and_timers(shop, package):
     package("native jest", PAGE)
-    result = shop.generate("page.js", budgetExecutions=500)
+    result = shop.generate("page.js", budgetExecutions=800)
     text = shop.read(result)
     assert result.branch_coverage == 1
     for idiom in (
@@ -127,6 +164,9 @@ def test_jest_with_native_modules_globals_the_console_and_timers(shop, package):
         'stubGlobal("localStorage"',
         "expect(console.log).toHaveBeenCalledWith(",
         'toHaveBeenCalledWith("done")',
+        'HOME_URL: "https://example.com"',
+        "await new Promise(process.nextTick)",
+        'jest.spyOn(Math, "random")',
     ):
         assert idiom in text
 
@@ -137,3 +177,11 @@ def test_classes_without_a_public_constructor(shop, package):
     assert result.branch_coverage == 1
     assert ".getValue()" in shop.read(result)
     assert "@ts-ignore" not in shop.read(result)
+
+
+def test_schemas_slices_and_stores(shop, package):
+    package("vitest", {"state.ts": STATE})
+    result = shop.generate("state.ts", budgetExecutions=400)
+    assert result.branch_coverage == 1
+    for idiom in ("order.safeParse(", 'type: "cart/add"', "expect(lamp.getState().level)"):
+        assert idiom in shop.read(result)

@@ -25,6 +25,7 @@ class Dialect:
     runner_package: str
     imports: Mapping[str, Mapping[str, str]]
     mocks: Mapping[str, Mapping[str, Any]]
+    environment: Mapping[str, str]  # what must be set before the module is imported
     native_mocks: bool  # jest does not hoist these, so the module must be imported after them
 
     def specifier(self, source: str, test_file: Path) -> str:
@@ -32,7 +33,8 @@ class Dialect:
             return json.dumps(source)
         path = Path(source)
         if path.suffix in (".js", ".jsx", ".ts", ".tsx") and not self.extensions:
-            path = path.with_suffix("")
+            is_below = path.stem == "index" and not test_file.is_relative_to(path.parent)
+            path = path.parent if is_below else path.with_suffix("")
         else:
             path = path.with_suffix(COMPILED.get(path.suffix, path.suffix))
         relative = os.path.relpath(path, test_file.parent)

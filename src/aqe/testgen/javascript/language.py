@@ -74,7 +74,7 @@ class JavaScript:
         return uses_es_modules(self._order.source)
 
     def _script(self, name: str, request: Message) -> str:
-        """Run one of the reader's scripts. Only Prettier's settings can make it run any of the project's code."""
+        """Run one of the reader's scripts, under guard: they load the module's imports and Prettier's settings."""
         launch = self._node.guarded(self._order.scratch, 0)
         argv = [*launch.argv, "--max-old-space-size=4096", HERE / "reader" / name]
         done = run(
@@ -146,6 +146,7 @@ class JavaScript:
             runner_package="" if has_globals else "@jest/globals" if is_jest else "vitest",
             imports=reading["imports"],
             mocks=reading["mocks"],
+            environment=reading["environment"],
             native_mocks=is_jest and self._runner.native_modules and bool(reading["mocks"]),
         )
 

@@ -77,7 +77,7 @@ class Printer:
             if node.kind == "step":
                 yield node
             elif node.kind == "patch":
-                yield self._patch(node.label, node.inner)
+                yield self.patch(node.label, node.inner)
             elif name not in mocks:
                 if node.inner != Node("local", name):
                     yield f"const {self.variable(name)} = {self.expression(node.inner)};"
@@ -163,7 +163,7 @@ class Printer:
             return f".mock{'Rejected' if fails else 'Resolved'}Value{once}({value})"
         return f".mockImplementation{once}(() => {{ throw {value}; }})" if fails else f".mockReturnValue{once}({value})"
 
-    def _patch(self, place: str, node: Node) -> str:
+    def patch(self, place: str, node: Node) -> str:
         how, _, name = place.partition(":")
         api, value = self._api, self.expression(node)
         if how == "env":
@@ -183,6 +183,8 @@ class Printer:
             return f'jest.replaceProperty({owner}, "{key}", {value});'
         mock = f'{api}.spyOn(globalThis, "fetch")' if how == "fetch" else f"{api}.mocked({name})"
         fails = node.kind in ("form", "call") and bool(FAILURE.match(value))
+        if value.startswith("new Response("):  # a body can be read only once
+            return f"{mock}.mockImplementation(async () => {value});"
         return f"{mock}{self._answer(node, how != 'returns', fails=fails)};"
 
 

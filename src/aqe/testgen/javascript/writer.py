@@ -83,7 +83,8 @@ class Writer:
     def file(self, tests: Sequence[PlannedTest], path: Path, earlier: str, dropped: Container[str]) -> str:
         # A module that keeps state is loaded afresh for each test.
         changes = any(trial.changed for test in tests for trial in test.trials)
-        reloads = changes or ".resetModules()" in earlier or self._dialect.native_mocks
+        loads_late = self._dialect.native_mocks or bool(self._dialect.environment)
+        reloads = changes or loads_late or ".resetModules()" in earlier
         blocks = [block for block in blocks_in(earlier) if block.name not in dropped]
         for test in tests:
             group = test.target.rstrip("=").removesuffix(".waiting") or self._source.stem
@@ -115,7 +116,9 @@ class Writer:
         if reloads:
             declarations, loads = self._dialect.reloading(tests, path, typed=typed)
             yield "\n".join(declarations)
-            before += [f"{api}.resetModules();", *loads]
+            settings = [self._printer.patch(f"env:{k}", literal(v)) for k, v in self._dialect.environment.items()]
+            before += [f"{api}.resetModules();", *settings, *loads]
+            tests += "".join(settings)
         if self._subject.clock:
             before.append(f"{api}.useFakeTimers({{ now: {NOW}, {LEFT_REAL[api]} }});")
             after.append(f"{api}.useRealTimers();")

@@ -1,10 +1,10 @@
-// Reads the module without running it, and prints all that the engine and the workers need to know about it.
+// Reads the module, and prints all that the engine and the workers need to know about it.
 const fs = require("node:fs");
 const ts = require("typescript");
 const { Catalogue } = require("./catalogue.cjs");
 const { examplesOf } = require("./examples.cjs");
 const { Instrumenter } = require("./instrument.cjs");
-const { loadTester } = require("./loading.cjs");
+const { environmentFor, loadTester } = require("./loading.cjs");
 const { Project, descendants } = require("./project.cjs");
 const { STOCK } = require("./stock.cjs");
 const { surroundingsOf } = require("./surroundings.cjs");
@@ -38,7 +38,7 @@ function read(request) {
   for (const { from } of Object.values(catalogue.imports)) if (from.startsWith("/")) project.compile(from);
   const { module, imports, lineage, targets, hidden } = catalogue;
   const resolution = ts.getEmitModuleResolutionKind(project.declared);
-  return {
+  const reading = {
     subject: {
       ...{ targets: [...targets.values()], places, comparisons, mutants, lineage, stock: STOCK, fixtures: [] },
       ...{ surroundings: surroundings.places, names: [], clock: surroundings.clock },
@@ -50,6 +50,7 @@ function read(request) {
     needsExtensions: [ts.ModuleResolutionKind.Node16, ts.ModuleResolutionKind.NodeNext].includes(resolution),
     ambientTypes: project.declared.types ?? null,
   };
+  return { ...reading, environment: environmentFor(reading, file.text) };
 }
 
 // The imports that were tried may have silenced the standard streams, or left work that would keep the process alive.

@@ -116,7 +116,10 @@ class Shapes {
       // Without strict null checks, only the code shows that an object may be missing.
       const isMissed = isTested && type === bare && type.flags & Is.Object;
       if (isMissed) return union([declared, declared, declared, choice(NULL)]);
-      return union([fitted(declared, name), ...(bare.flags & Is.String ? formats : [])]);
+      const usual = [fitted(declared, name), ...(bare.flags & Is.String ? formats : [])];
+      return union(
+        bare.flags & Is.String && isTested ? [...usual, ...usual, ...usual, ...usual, choice(literal(""))] : usual,
+      );
     }
     this.#guessing.add(name);
     const used = this.isVague(type)
@@ -169,7 +172,9 @@ class Shapes {
     if (type.flags & Is.ESSymbolLike) return object("builtins:symbol");
     const branded = type.isIntersection() && type.types.find((part) => part.flags & (Is.StringLike | Is.NumberLike));
     if (branded) return this.of(branded, depth);
-    if (depth > DEEPEST || this.#open.filter((open) => open === type).length > 1)
+    // A tree gets two levels. Entities that refer to each other are not gone round again.
+    const isTree = !type.isClass() || this.#open.findLast((open) => open.isClass()) === type;
+    if (depth > DEEPEST || this.#open.filter((open) => open === type).length > Number(isTree))
       return { kind: "dict", name: "closed" };
     this.#open.push(type);
     const shape = this.#builtIn(type, depth + 1) ?? this.#structure(type, depth + 1);

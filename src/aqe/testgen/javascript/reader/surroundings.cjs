@@ -4,7 +4,6 @@ const { dict, form, list, literal } = require("../worker/nodes.cjs");
 const { doublesOf, runsLater } = require("./doubles.cjs");
 const { descendants, isDiscarded, onlyPrints } = require("./project.cjs");
 const { ANY, NOTHING, choice, union } = require("./shapes.cjs");
-const { FAILURE } = require("./stock.cjs");
 
 const RESPONSE = "new Response(JSON.stringify({0}), {{ status: {1} }})";
 const BROWSER_GLOBAL = /^(window|document|navigator|location|(local|session)Storage)$/;
@@ -39,7 +38,8 @@ function surroundingsOf(catalogue, abilities) {
     const [text, { parent }] = [node.getWidth() < 80 ? node.getText() : "", node];
     const isCalled = ts.isCallExpression(parent) && parent.expression === node;
     if (parent.name === node) continue;
-    if (text === "fetch" && isCalled && isGlobal(node)) note("fetch:fetch", node, () => responses(catalogue));
+    if (text === "fetch" && isCalled && isGlobal(node))
+      note("fetch:fetch", node, (all) => responses(catalogue, all.length));
     else if (BROWSER_GLOBAL.test(text) && isGlobal(node)) {
       note(`global:${text}`, node, (all) => ({
         ...usage.of(all, 0, { bare: { kind: "dict", name: "closed" } }),
@@ -117,20 +117,16 @@ function answerOf({ checker, shapes, usage }, calls) {
   return union([...Array(7).fill(usual), shapes.failure]);
 }
 
-function responses(catalogue) {
+function responses(catalogue, calls) {
   const isRead = (node) => ts.isCallExpression(node) && node.expression.name?.text === "json" && !node.arguments.length;
   const reads = descendants(catalogue.file, isRead);
   const body = reads.length ? catalogue.usage.of(reads) : ANY;
   const success = catalogue.builder("Response", "new Response(JSON.stringify({0}))", body);
   const refusal = catalogue.builder("refusal", "new Response(JSON.stringify({0}), {{ status: 400 }})", body);
   const failures = [404, 401, 429, 500].map((status) => form(RESPONSE, dict([]), literal(status)));
-  return union([
-    success,
-    success,
-    success,
-    refusal,
-    choice(FAILURE, form(RESPONSE, list([]), literal(200)), ...failures),
-  ]);
+  const any = union([success, refusal, choice(form(RESPONSE, list([]), literal(200)), ...failures)]);
+  const inTurn = () => catalogue.builder("in turn responses", "{0}", { kind: "fixed", parts: [success, any] });
+  return union([success, success, success, any, any, catalogue.shapes.failure, ...(calls > 1 ? [inTurn()] : [])]);
 }
 
 module.exports = { surroundingsOf };

@@ -110,7 +110,8 @@ class Usage {
     else if (isGuess && clues.tested) parts.push(depth ? TEXT : ANY, FLAG);
     else if (isGuess && clues.choices.length) parts.push(ANY);
     if (!parts.length) return ANY;
-    const canBeNull = clues.tested && parts[0] !== FLAG && (isStructured || isGuess || !depth);
+    const canBeNull =
+      clues.tested && parts[0] !== FLAG && (isStructured || isGuess || !depth || nodes.some(ts.isCallExpression));
     const choices = [...clues.choices, ...(canBeNull ? [NULL] : [])];
     const all = choices.length ? [...parts, ...(isStructured ? parts : []), choice(...choices)] : parts;
     return { ...union(all), guessed: true, isTested: clues.tested };

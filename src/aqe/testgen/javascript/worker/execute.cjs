@@ -3,7 +3,7 @@ const { SourceMap } = require("node:module");
 const { types } = require("node:util");
 const vm = require("node:vm");
 const { clock } = require("./clock.cjs");
-const { Observer, isPortable, kindOf } = require("./facts.cjs");
+const { Observer, isPortable, kindOf, readBody } = require("./facts.cjs");
 const { guard } = require("./guard.cjs");
 const { mocking } = require("./mocks.cjs");
 const { Modules } = require("./modules.cjs");
@@ -147,6 +147,8 @@ class Executor {
     const thrown = trial.failed && probes.thrown.has(trial.error) ? { error: trial.error } : {};
     if (trial.failed && !trial.stopped) trial.error = this.#failure(trial.error, copy);
     if (BROWSER.test(trial.error?.message)) trial.stopped = "needs a browser";
+    const { result } = observe && !trial.stopped ? variables() : {};
+    if (result?.[Symbol.toStringTag] === "Response") await settled(readBody(result)).catch(() => {});
     if (observe && !trial.stopped) trial.facts = this.#facts(copy, { ...variables(), ...thrown }, within);
     const { changed, stopped } = await this.end(copy);
     return { ...trial, changed, stopped: stopped ?? trial.stopped };

@@ -31,6 +31,14 @@ function kindOf(value, module, names, makes) {
   return name ? `${module}:${name}` : `builtins:${value.constructor?.name || "object"}`;
 }
 
+/** What responses hold, and the method that gives it. Reading one takes time, so it is done beforehand. */
+const bodies = new WeakMap();
+
+async function readBody(value) {
+  const how = /json/.test(value.headers.get("content-type")) ? "json" : "text";
+  bodies.set(value, [how, await value.clone()[how]()]);
+}
+
 class Observer {
   #left = 0;
   #isLoose = false;
@@ -100,6 +108,17 @@ class Observer {
 
   #object(subject, value, inner) {
     const kind = kindOf(value, this.module, this.names);
+    if (bodies.has(value)) {
+      const [how, body] = bodies.get(value);
+      const location = value.headers.get("location");
+      return [
+        ...inner(member(subject, "status"), () => value.status),
+        ...(body === ""
+          ? []
+          : inner(form(`await {0}.${how}()`, subject), () => body).filter(([, asked]) => asked[1].startsWith("await"))),
+        ...(location ? inner(form('{0}.headers.get("location")', subject), () => location) : []),
+      ];
+    }
     const isOurs = !kind.startsWith("builtins:");
     const isResult = subject[1] === "result" && Object.getPrototypeOf(value) !== null;
     const facts = isOurs || isResult ? [["isinstance", subject, ref(isOurs ? kind : "builtins:dict")]] : [];
@@ -227,4 +246,4 @@ function matches(expected, actual) {
   );
 }
 
-module.exports = { Observer, agreed, isPortable, isStore, kindOf, machinePaths, matches };
+module.exports = { Observer, agreed, isPortable, isStore, kindOf, machinePaths, matches, readBody };

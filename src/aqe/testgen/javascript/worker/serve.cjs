@@ -53,6 +53,7 @@ async function main(settings) {
   const reading = JSON.parse(readFileSync(settings.reading, "utf8"));
   machinePaths.push(...settings.machinePaths);
   process.argv.length = 1;
+  Object.assign(process.env, reading.environment);
   // A worker is only ever started again in the same folder after a case has hung it or brought it down.
   const restarted = existsSync("started");
   writeFileSync("started", "");
