@@ -151,6 +151,7 @@ class Shapes {
   /** Whether the type says too little, so that the code's use of the value is the better guide. */
   isVague(declared) {
     const type = this.checker.getNonNullableType(this.checker.getBaseConstraintOfType(declared) ?? declared);
+    if (type.flags & Is.Instantiable || type.types?.some(({ flags }) => flags & Is.Instantiable)) return true;
     const inner = this.checker.isArrayType(type) ? type.getNumberIndexType() : type.getStringIndexType();
     if (inner?.flags & (Is.Any | Is.Unknown) && (this.checker.isArrayType(type) || !type.getProperties().length))
       return true;
@@ -195,7 +196,8 @@ class Shapes {
       .map(({ parent }) => parent)
       .filter(ts.isCallExpression);
     const isIgnored = type.flags & Is.Void || (calls.length && calls.every(isDiscarded));
-    const awaited = type !== returned || calls.some((call) => this.catalogue.usage.isAwaited(call));
+    const isPromise = (returned.types ?? [returned]).some((part) => part.getProperty("then"));
+    const awaited = isPromise || calls.some((call) => this.catalogue.usage.isAwaited(call));
     return { awaited, result: this.reply(calls, () => (isIgnored ? null : this.ofValue(type, calls, name, depth))) };
   }
 
