@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _CONSOLIDATE_IN_A_CALL = 200
 _UPKEEP_SECONDS = 600
 _CLOSING_SECONDS = 1.5
+_MODEL_FIRST_SECONDS = 3
 
 
 class ReasoningBank:
@@ -124,6 +125,7 @@ class ReasoningBank:
                 return
 
     def _tend_store(self) -> None:
+        self.indexes.embedder.ready(_MODEL_FIRST_SECONDS)  # One load at a time leaves a core for the first hooks.
         with self.database.read() as connection:
             self.indexes[pattern_embeddings].search.prepare(connection)
         backups.back_up_if_due(self.database, self.settings.backup_interval_hours)
