@@ -158,14 +158,14 @@ class Instrumenter {
       return this.#spliced(node, { condition, whenTrue: within(yes), whenFalse: within(no) });
     }
     if (ts.isBinaryExpression(node)) return this.#binary(node, node.operatorToken.getText());
-    if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression) && !ts.isOptionalChain(node)) {
+    if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression) && !mustStayChained(node)) {
       const { expression: owner, name } = node.expression;
       // As in a schema's `z.string().min(1)`, which is not `Math.min`.
       if (/^(min|max|floor|ceil)$/.test(name.text) && owner.getText() !== "Math") return undefined;
       if (!Object.hasOwn(METHODS, name.text) || owner.kind === Kind.SuperKeyword) return undefined;
       const site = this.#site(name.text, METHODS[name.text] ? [METHODS[name.text]] : [], true);
       const given = node.arguments.map((each) => (ts.isSpreadElement(each) ? this.#render(each) : this.#operand(each)));
-      return ` $aqe.call(${site}, ${[this.#operand(owner), ...given].join(", ")})`;
+      return ` $aqe.${ts.isOptionalChain(node) ? "callIfPresent" : "call"}(${site}, ${[this.#operand(owner), ...given].join(", ")})`;
     }
     if (ts.isElementAccessExpression(node) && ts.isIdentifier(node.expression)) {
       const key = (child) =>
@@ -209,6 +209,16 @@ function isInert(node) {
     ts.isJsxText(node)
   );
 }
+
+/** An optional call may skip its arguments and what follows it. One like `name?.trim()` has neither. */
+const mustStayChained = (call) =>
+  ts.isOptionalChain(call) &&
+  !(
+    call.expression.questionDotToken &&
+    !call.questionDotToken &&
+    !call.arguments.length &&
+    ts.isOutermostOptionalChain(call)
+  );
 
 /** What mutants make of a value: see `value` in the probes. */
 function changesOf(node) {

@@ -76,6 +76,7 @@ class Observer {
   /** An error's own fields, such as a status or a code. */
   #thrown(error) {
     const keys = isObject(error) ? Object.keys(error).filter((key) => !/^(_|stack$|name$)/.test(key)) : [];
+    if (isObject(error?.message) && !keys.includes("message")) keys.push("message");
     const facts = keys.map((key) => ["==", member(local("error"), key), this.#describe(error[key], true)]);
     return facts.filter(([, subject, expected]) => subject[2].length === 1 && expected && expected !== NONE);
   }

@@ -120,6 +120,10 @@ class Probes {
     return result;
   }
 
+  callIfPresent(site, owner) {
+    return owner === null || owner === undefined ? undefined : this.call(site, owner);
+  }
+
   #operands(feature, name, owner, first) {
     if (owner instanceof RegExp) this.#note(feature, "regex", first, portablePattern(owner));
     else if (owner instanceof Map || owner instanceof Set) this.#member(feature, first, [...owner.keys()]);
