@@ -188,13 +188,7 @@ class Shapes {
     const returned = signature.getReturnType();
     const type = this.checker.getAwaitedType(returned) ?? returned;
     const name = member?.name ?? "";
-    const isSame = (read) =>
-      [undefined, member.valueDeclaration].includes(this.checker.getSymbolAtLocation(read)?.valueDeclaration);
-    const calls = this.catalogue.usage
-      .readsOf(name)
-      .filter(isSame)
-      .map(({ parent }) => parent)
-      .filter(ts.isCallExpression);
+    const calls = (member ? this.#readsOf(member) : []).map(({ parent }) => parent).filter(ts.isCallExpression);
     const isIgnored = type.flags & Is.Void || (calls.length && calls.every(isDiscarded));
     const isPromise = (returned.types ?? [returned]).some((part) => part.getProperty("then"));
     const awaited = isPromise || calls.some((call) => this.catalogue.usage.isAwaited(call));
@@ -334,6 +328,13 @@ class Shapes {
       .flatMap((each) => this.#methods(type, each, `${path}.${each.name}`, false, depth));
   }
 
+  /** Not those of another type's member with the same name, such as `Array.from` for a field `from`. */
+  #readsOf({ name, valueDeclaration }) {
+    const isSame = (read) =>
+      [undefined, valueDeclaration].includes(this.checker.getSymbolAtLocation(read)?.valueDeclaration);
+    return this.catalogue.usage.readsOf(name).filter(isSame);
+  }
+
   /** For a field that the type requires and the code never reads. */
   #emptiest(type) {
     if (type.types?.some(({ flags }) => flags & Is.Null)) return choice(NULL);
@@ -346,9 +347,7 @@ class Shapes {
     const field = (each) => {
       const type = this.checker.getTypeOfSymbol(each);
       const isFiller = members.length > SMALL_INTERFACE && !this.mentioned.has(each.name);
-      const shape =
-        (isFiller && this.#emptiest(type)) ||
-        this.ofValue(type, this.catalogue.usage.readsOf(each.name), each.name, depth);
+      const shape = (isFiller && this.#emptiest(type)) || this.ofValue(type, this.#readsOf(each), each.name, depth);
       if (!isOptional(each)) return { ...shape, chance: 1 };
       const given = withoutUndefined(shape);
       return { ...given, chance: given.kind === "mock" ? 0.8 : 0.55 };

@@ -85,10 +85,11 @@ class Usage {
       result: this.catalogue.shapes.reply(calls, () => (calls.every(isDiscarded) ? null : inner(calls, path))),
     });
     const { kinds } = clues;
+    const mayBeText = clues.isSequence && (clues.isSpread || !kinds.has(LIST)) && !/[^su]s$/.test(name);
     if (clues.items.length && !kinds.has(TABLE)) kinds.add(LIST);
     // Text and arrays share members such as `length`, so those count only where nothing else tells.
-    if (clues.isSequence && !kinds.has(TEXT) && !kinds.has(LIST))
-      kinds.add(LIST).add(/[^su]s$/.test(name) ? LIST : TEXT);
+    if (clues.isSequence && !kinds.has(TEXT)) kinds.add(LIST);
+    if (mayBeText) kinds.add(TEXT);
     const isStructured = clues.fields.size || clues.calls.size;
     if (clues.printed && !kinds.size && !isStructured && bare === ANY) kinds.add(TEXT);
     const item = clues.items.length ? inner(clues.items, name.replace(/s$/, "")) : ANY;
@@ -190,7 +191,7 @@ class Usage {
     if (parent.initializer === node) return on(parent);
     if (ts.isConditionalExpression(parent) && parent.condition !== node) return on(parent);
     if (ts.isArrayLiteralExpression(parent)) return on(parent, [parent.elements.indexOf(node), ...path]);
-    if (ts.isSpreadElement(parent) && !path.length) clues.kinds.add(LIST);
+    if (ts.isSpreadElement(parent) && !path.length) clues.isSequence = clues.isSpread = true;
     if (ts.isSpreadAssignment(parent) && !path.length) clues.declared ??= byName("record");
     if (ts.isSpreadAssignment(parent) || ts.isSpreadElement(parent))
       return ts.isCallExpression(parent.parent) || on(parent.parent);
