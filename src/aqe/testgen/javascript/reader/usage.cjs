@@ -321,6 +321,10 @@ class Usage {
     if (call.expression.name?.text === "push")
       return this.#all(this.referencesTo(call.expression.expression), clues, [ITEM, ...path]);
     if (isItself && callee === "Array.isArray") clues.kinds.add(LIST);
+    // The cases of `match(value).with("a", ...).with("b", ...)`.
+    for (let link = call; isItself && link.parent.name?.text === "with"; link = link.parent.parent) {
+      if (link.parent.parent.arguments?.length) this.#like(link.parent.parent.arguments[0], clues);
+    }
     if (isItself && callee === "JSON.parse") clues.kinds.add(DOCUMENT);
     if (isItself && /^(Date(\.parse)?|dayjs|moment|parseISO)$/.test(callee)) clues.kinds.add(DATE);
     if (isItself && callee === "Number") clues.kinds.add(NUMBER);
