@@ -1,6 +1,7 @@
 """The two ways to run a model: ONNX Runtime, and sentence-transformers for models that have no ONNX file."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +22,9 @@ _TOKENIZER = "tokenizer.json"
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 # No word piece is longer than this on average, so text beyond it would be tokenised only to be cut off.
 _MAX_CHARACTERS = MAX_TOKENS * 16
-_LONGEST_WHOLE = 50
+_LONGEST_WHOLE = 48
+# Punctuation, digits and the commonest words are two fifths of a bug report's tokens. Full text has the numbers.
+_is_filler = re.compile(r"[!-@\[-`{-~]+|the|an?|of|to|is|and|in|it|that|this|be|for|on|with|as|at|by|are|was").fullmatch
 
 
 def locate(model: str) -> Callable[[], Encode]:
@@ -76,18 +79,24 @@ class OnnxModel:
     def encode(self, texts: Sequence[str]) -> Vectors:
         # Pieces run one at a time, across the cores. A quantised model scales its activations over the whole batch,
         # so batching would make a text's vector depend on its neighbours; padding makes it slower, too.
-        running = [[self._pool.submit(self._sum_of, piece) for piece in self._pieces(text)] for text in texts]
-        sums: Vectors = np.stack([np.sum([piece.result() for piece in pieces], axis=0) for pieces in running])
+        pieces = [self._pieces(text) for text in texts]
+        if len(pieces) == len(pieces[0]) == 1:
+            totals = [self._sum_of(pieces[0][0])]
+        else:
+            running = [[self._pool.submit(self._sum_of, piece) for piece in each] for each in pieces]
+            totals = [np.sum([piece.result() for piece in each], axis=0) for each in running]
+        sums: Vectors = np.stack(totals)
         sums /= np.linalg.norm(sums, axis=1, keepdims=True)
         return sums
 
     def _pieces(self, text: str) -> list[list[int]]:
-        """A long text is read in two halves, which takes two cores half the time and finds it as well."""
-        ids = self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids
-        if len(ids) <= _LONGEST_WHOLE:
-            return [ids]
+        """A long text is read without its filler, and in two halves for two cores. It is found just as well."""
+        encoding = self._tokenizer.encode(text[:_MAX_CHARACTERS])
+        start, *ids, end = encoding.ids
+        if len(ids) > _LONGEST_WHOLE:
+            ids = [each for each, token in zip(ids, encoding.tokens[1:], strict=False) if not _is_filler(token)] or ids
         middle = (len(ids) + 1) // 2
-        return [[*ids[:middle], ids[-1]], [ids[0], *ids[middle:]]]  # Each gets the marks of start and end.
+        return [[start, *part, end] for part in ([ids] if len(ids) <= _LONGEST_WHOLE else [ids[:middle], ids[middle:]])]
 
     def _sum_of(self, piece: list[int]) -> Vectors:
         ids = np.array([piece], np.int64)
