@@ -14,6 +14,7 @@ PACKAGES = {
     "@types/node": "20",
     "@vitest/coverage-v8": "4",
     "eslint": "9",
+    "eslint-plugin-security": "3",
     "jest": "30",
     "ts-jest": "29",
     "typescript": "5",

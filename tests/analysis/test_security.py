@@ -67,6 +67,15 @@ def test_scripts_are_checked_with_no_set_up_of_the_project(repo):
     assert sorted(places(repo.run("security-scanner", limit=50))) == [*expected, ("page.jsx", 1, "unescaped-html")]
 
 
+def test_the_projects_eslint_plugin_adds_its_rules_and_repeats_no_finding(repo, node_modules):
+    (repo.root / "node_modules").symlink_to(node_modules)
+    repo.write({"a.cjs": "const cp = require('child_process');\ncp.exec('ls ' + name);\n/(a+)+$/.test(name);\n"})
+    assert places(repo.run("security-scanner")) == [
+        ("a.cjs", 2, "command-injection"),
+        ("a.cjs", 3, "security/detect-unsafe-regex"),
+    ]
+
+
 def test_code_that_could_not_be_checked_is_no_pass(repo):
     repo.write({"sum.js": "this is ) not JavaScript\n"})
     result = repo.run("security-scanner")

@@ -1,4 +1,4 @@
-"""Security findings from ruff's Bandit rules, ast-grep and detect-secrets, merged. None quotes the code."""
+"""Security findings from ruff's Bandit rules, ast-grep, ESLint and detect-secrets, merged. None quotes the code."""
 
 import hashlib
 import json
@@ -15,18 +15,37 @@ from urllib.parse import quote
 import yaml
 
 from aqe.analysis.findings import Finding
-from aqe.analysis.linters import Linter, Row, ruff_rows, run_linter
+from aqe.analysis.linters import Linter, Row, eslint_rows, ruff_rows, run_linter
 from aqe.analysis.tree import JAVASCRIPT, MAX_SOURCE_BYTES, PYTHON, Tree
+from aqe.errors import ProjectError
 from aqe.runner.control import Control
+from aqe.runner.node import find_package, package_command
 
 SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _PASSWORD_RULES = ("S105", "S106", "S107")
 _GUESSED_SECRETS = ("secret-keyword", "basic-auth-credentials", *_PASSWORD_RULES)
-_SEVERE = re.compile(r"S(102|301|307|323|501|506|602|605|608|701)|.*-injection|tls-unverified")
+_SEVERE = re.compile(r"S(102|301|307|323|501|506|602|605|608|701)|.*-injection|.*child-process|tls-unverified")
 # These fire on every assert, subprocess or random number, whatever it is used for.
 _NOISY = "S101,S110,S112,S311,S603,S606,S607"
 _NOISY_DETECTORS = ("Base64HighEntropyString", "HexHighEntropyString", "IPPublicDetector")
 _SCRIPT_RULES = Path(__file__).with_name("security_rules.yml")
+# Those of eslint-plugin-security that add to ours and seldom fire on sound code.
+_PLUGIN_RULES = [
+    f"security/detect-{name}"
+    for name in ("non-literal-require", "unsafe-regex", "pseudoRandomBytes", "bidi-characters", "child-process")
+]
+_SAME_AS = {"security/detect-child-process": "command-injection"}
+_ESLINT_CONFIG = """
+const {{ files, rules, plugin, parser }} = {};
+module.exports = [{{
+  files, rules,
+  plugins: {{ security: require(plugin) }},
+  languageOptions: {{
+    ...(parser && {{ parser: require(parser) }}),
+    parserOptions: {{ ecmaFeatures: {{ jsx: true }} }},
+  }},
+}}];
+"""
 
 
 @dataclass
@@ -45,6 +64,10 @@ def scan(tree: Tree, paths: Sequence[str], control: Control) -> Scan:
     if scripts := [path for path in paths if path.endswith(JAVASCRIPT)]:
         with tempfile.TemporaryDirectory(prefix="aqe-scan-") as folder:
             code += run_linter(tree, _script_scanner(Path(folder)), scripts, control)
+            try:
+                code += _plugin_findings(tree, scripts, Path(folder), control)
+            except ProjectError as error:
+                result.skipped |= dict.fromkeys(scripts, f"Not checked by eslint-plugin-security. {error}")
     merged: dict[tuple[str, int, str], Finding] = {}
     # Of two reports of one secret, the one that names its issuer says more.
     for finding in [*sorted(secrets, key=lambda f: f.rule == "secret-keyword"), *code]:
@@ -53,7 +76,7 @@ def scan(tree: Tree, paths: Sequence[str], control: Control) -> Scan:
             continue
         if finding.rule in _PASSWORD_RULES:
             finding = replace(finding, kind="secret", message="Possible hardcoded password.")
-        topic = "secret" if finding.kind == "secret" else finding.rule
+        topic = "secret" if finding.kind == "secret" else _SAME_AS.get(finding.rule, finding.rule)
         merged.setdefault((finding.file, finding.line, topic), finding)
     lines = {path: tree.text(path).split("\n") for path in {finding.file for finding in merged.values()}}
     for finding in merged.values():
@@ -143,3 +166,22 @@ def _script_scanner(folder: Path) -> Linter:
 def _script_rows(output: str) -> Iterator[Row]:
     for row in map(json.loads, output.split("\n")[:-1]):
         yield row["file"], row["range"]["start"]["line"] + 1, row["ruleId"].partition(".")[0], row["message"]
+
+
+def _plugin_findings(tree: Tree, scripts: list[str], folder: Path, control: Control) -> list[Finding]:
+    """Those of eslint-plugin-security, if the project has it. TypeScript needs the project's parser too."""
+    plugin, parser = (find_package(tree.root, name) for name in ("eslint-plugin-security", "@typescript-eslint/parser"))
+    if plugin is None:
+        return []
+    settings = {
+        "files": [f"**/*{ending}" for ending in JAVASCRIPT],
+        "rules": dict.fromkeys(_PLUGIN_RULES, "error"),
+        "plugin": str(plugin),
+        "parser": parser and str(parser / "dist"),
+    }
+    config = folder / "eslint.config.cjs"
+    config.write_text(_ESLINT_CONFIG.format(json.dumps(settings)), encoding="utf-8")
+    command = [*package_command(tree.root, "eslint"), f"--config={config}", "--format=json"]
+    # Comments in the code may name other rules, which ESLint then reports as unknown.
+    found = run_linter(tree, Linter("eslint", command, eslint_rows), scripts, control)
+    return [finding for finding in found if finding.rule in _PLUGIN_RULES]

@@ -52,7 +52,7 @@ class Export(Request):
     version: Literal[1]
     agents: dict[Name, ExportedAgent]
     values: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
-    weights: Annotated[list[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]], Field(fail_fast=True)] = []
+    weights: list[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]] = Field(default_factory=list, fail_fast=True)
 
     def summary(self, file: str, *, repeated: bool = False) -> Transferred:
         cells = sum(len(agent.q_values) for agent in self.agents.values())
