@@ -101,7 +101,10 @@ def train(app, subjects, first, last, executions):
 
         def work(task, subject=subject, number=number):
             memory = GeneratorMemory(task, subject.order.name)
-            search = subject.search(dataclasses.replace(memory.recall(subject.question), cases=()), number, executions)
+            known = memory.recall(subject.question)
+            if number >= len(subjects):  # it stands for a new module, so it gets nothing that it left itself
+                known = dataclasses.replace(known, cases=(), values={}, formats=())
+            search = subject.search(known, number, executions)
             chosen = Selection(subject.lab, search.archive, Budget()).choose() if number < len(subjects) else []
             learned = lessons.of(search, chosen)
             memory.keep(learned, "pytest")
@@ -165,6 +168,7 @@ def main():
     parser.add_argument("--tasks", type=int, nargs="+", default=[10, 100, 500])
     parser.add_argument("--training-executions", type=int, default=600)
     parser.add_argument("--test", type=Path, nargs="*", default=[], help="more lists of modules to test on")
+    parser.add_argument("--skip", nargs="*", default=[], help="leave out the conditions whose names start so")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     entries, others = listed(options.modules, DATA / "learning-modules.json"), listed(*options.test)
@@ -179,12 +183,11 @@ def main():
     trained = f"{options.tasks[-1]} tasks"
     for number, (title, modules) in enumerate(groups.items()):
         with ProcessPoolExecutor(options.jobs) as pool:
-            jobs = [
-                pool.submit(
-                    measure, module, python, conditions(stores[module], trained, whole=not number), options.seeds
-                )
-                for module in modules
-            ]
+            jobs = []
+            for module in modules:
+                offered = conditions(stores[module], trained, whole=not number).items()
+                wanted = {name: each for name, each in offered if not name.startswith(tuple(options.skip))}
+                jobs.append(pool.submit(measure, module, python, wanted, options.seeds))
             results = [job.result() for job in jobs]
         print(f"{title}: {len(modules)} modules, after training on {len(training)}.")
         report([runs for runs, _ in results], trained)

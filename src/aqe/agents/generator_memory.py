@@ -90,7 +90,8 @@ class GeneratorMemory:
         ]
         parts = [
             (len(known.cases), "cases from the last run", lessons.strategies.get("earlier cases", Tally())),
-            (len(values) or len(known.formats), "learned values", lessons.strategies.get("remembered", Tally())),
+            (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
+            (len(known.formats), "learned text formats", lessons.strategies.get("formats", Tally())),
             (
                 sum(map(len, (*known.policy.table.values(), *known.weights.values()))),
                 "learned strategy values and weights",

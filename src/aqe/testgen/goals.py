@@ -14,7 +14,7 @@ from aqe.testgen.policy import Chooser, phase
 from aqe.testgen.strategies import Focus
 from aqe.testgen.trials import Result
 
-CONTENDERS, KEENNESS = 8, 1.5
+CONTENDERS, KEENNESS, STUBBORN = 8, 1.5, 3
 _SCALE = (1, 4, 13, 40, 121, 364)
 
 
@@ -132,7 +132,8 @@ class Goals:
         before = number if goal.aim == "mutant" else self._subject.places[number].parent
         parents = archive.by_place.get(number) or archive.by_place.get(before) or ()
         target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(target, parents, before, goal.condition.text if goal.condition.kind == "type check" else "")
+        type_check = goal.condition.text if goal.condition.kind == "type check" else ""
+        return Focus(target, parents, before, type_check, goal.aim == "branch" and goal.misses >= STUBBORN)
 
     def _traits(self, goal: Goal, focus: Focus) -> list[str]:
         aim, target, archive = goal.aim, focus.target, self._archive

@@ -42,7 +42,7 @@ class Remembered:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`values` are by an input's meaning, and `hints` by target. `formats` are texts to try where neither has any.
+    """`values` are by an input's meaning, and `hints` by target. `formats` are texts for any input.
 
     `leanings` are strategies' yields on like modules.
     """

@@ -28,7 +28,7 @@ from aqe.testgen.values import Values
 MOST_STEPS, LARGEST = 9, 160
 STYLES = ("types", "literals", "patterns", "boundaries", "remembered", "reuse")
 PLAIN_KINDS = ("bool", "int", "float", "str", "bytes", "list", "tuple", "set", "dict")
-NAMES = (*STYLES, "operands", "mutate", "compose", "sequence")
+NAMES = (*STYLES, "operands", "mutate", "compose", "sequence", "formats")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Focus:
     parents: Sequence[Trial]
     place: int = -1
     type_check: str = ""  # the goal's condition, if that is about a value's type
+    is_stubborn: bool = False  # whether it is a branch that earlier steps have missed
 
 
 class Proposal(NamedTuple):
@@ -56,6 +57,7 @@ class Strategies:
             "mutate": self._mutated,
             "compose": self._composed,
             "sequence": self._sequenced,
+            "formats": self._reformatted,
         }
         # For each target, the places to patch: those that its code names, and those that running it has shown.
         self.needs = {key: dict.fromkeys(target.surroundings) for key, target in self._subject.targets.items()}
@@ -74,8 +76,8 @@ class Strategies:
         able = {
             "literals": target.texts or target.numbers,
             "patterns": target.patterns or any(map(texts.is_template, target.texts)),
-            "remembered": (self._values.knowledge.formats and any(slot.node.kind == "str" for slot in slots))
-            or any(self._values.remembered(*each) for each in inputs),
+            "remembered": any(self._values.remembered(*each) for each in inputs),
+            "formats": focus.is_stubborn and self._values.knowledge.formats and any(map(_is_text, slots)),
             "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
             "mutate": focus.parents,
             "sequence": self._consumers
@@ -206,6 +208,12 @@ class Strategies:
                     break
         return self.patched(case)
 
+    def _reformatted(self, focus: Focus, parent: Trial | None) -> Node | None:
+        """Put in a text that passed some other module's validation. Few fit, so it waits until others have missed."""
+        if parent is None or (slot := self._slot(list(filter(_is_text, parent.slots)), parent.case)) is None:
+            return None
+        return self._changed(parent.case, slot.path, self._rng.choice(self._values.knowledge.formats))
+
     def _composed(self, focus: Focus, parent: Trial | None) -> Node | None:
         """Put in one input something that the module has returned, another input, or a piece of another case."""
         rng = self._rng
@@ -323,3 +331,7 @@ class Strategies:
             if (pool := objects or same or alike) and rng.random() < (0.6 if objects or same else 0.3):
                 given.setdefault(parameter.name, rng.choice(pool))
         return values.call(target, rng.choice(("types", "reuse", "reuse", "literals")), given=given)
+
+
+def _is_text(slot: Slot) -> bool:
+    return slot.node.kind == "str" and any(option.kind == "str" for option in slot.shape.options())

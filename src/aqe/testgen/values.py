@@ -169,10 +169,9 @@ class Values:
         ]
 
     def _recalled(self, shape: Shape, name: str, target: Target | None, style: str) -> Node | None:
-        pool: Sequence[Node] = ()
+        pool: list[Node] = []
         if style == "remembered" and name != "self":
             pool = [item.value for item in self.remembered(name, target)]
-            pool = pool if pool and (not self.knowledge.formats or self.rng.random() < 0.7) else self.knowledge.formats
         elif style == "reuse":
             pool = self.worked.get(name, [])
         for _ in range(3 if pool else 0):
