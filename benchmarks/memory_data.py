@@ -1,5 +1,6 @@
 """What the memory benchmarks share: the bug reports, a scratch project, and a client over stdio."""
 
+import asyncio
 import contextlib
 import gzip
 import json
@@ -14,6 +15,7 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 
 AQE = [sys.executable, "-m", "aqe"]
+TURN = 10
 
 
 class RefusedError(Exception):
@@ -88,15 +90,36 @@ async def serving(environ, command=(*AQE, "serve")):
         yield call
 
 
-async def median_ms(calls, *, may_refuse=False):
-    """The median time of some coroutines, run one after another. With `may_refuse`, refused ones are left out."""
+async def times_of(calls, *, may_refuse=False):
+    """The milliseconds of some coroutines, run one after another. With `may_refuse`, refused ones are left out."""
     times = []
     for call in calls:
         started = time.perf_counter()
         with contextlib.suppress(*[RefusedError] * may_refuse):
             await call
-            times.append(time.perf_counter() - started)
-    return statistics.median(times) * 1000
+            times.append((time.perf_counter() - started) * 1000)
+    return times
+
+
+async def median_ms(calls, *, may_refuse=False):
+    return statistics.median(await times_of(calls, may_refuse=may_refuse))
+
+
+async def in_turn(callers, inputs, *, may_refuse=False):
+    """Each caller's median milliseconds on the inputs. They take turns, since a shared machine's speed drifts."""
+    times = [[] for _ in callers]
+    for start in range(0, len(inputs), TURN):
+        for own, caller in zip(times, callers, strict=True):
+            await asyncio.sleep(0.2)  # A model's threads go on spinning for a while after their last call.
+            own += await times_of(map(caller, inputs[start : start + TURN]), may_refuse=may_refuse)
+    return [statistics.median(own) for own in times]
+
+
+async def settle(*processes):
+    """Wait until they have finished what they do in the background."""
+    for process in processes:
+        while process.cpu_percent(0.5) > 2:
+            await asyncio.sleep(0.5)
 
 
 def report(name, measured, target, holds):

@@ -8,12 +8,15 @@ A store is a folder or a PostgreSQL URL that `synthetic_store.py` has filled. Wh
 import argparse
 import asyncio
 import contextlib
+import functools
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 import sqlalchemy as sa
-from memory_data import kept_project, median_ms, read_reports, report, serving, text_of
+from memory_data import in_turn, kept_project, median_ms, read_reports, report, serving, settle, text_of
 
 from aqe.app import App
 from aqe.settings import load_settings
@@ -28,45 +31,57 @@ CLOSE = 0.45  # At a million memories, a lower cosine alone does not get a memor
 
 
 async def time_to_start(environ):
-    started = time.perf_counter()
+    began = time.perf_counter()
     async with serving(environ):
-        return (time.perf_counter() - started) * 1000
+        return (time.perf_counter() - began) * 1000
 
 
-async def settle(server):
-    """Wait until the server has loaded what it loads in the background."""
-    server.cpu_percent()
-    await asyncio.sleep(1)
-    while server.cpu_percent() > 2:
-        await asyncio.sleep(1)
+class Server(NamedTuple):
+    call: Callable
+    process: psutil.Process
+    size: int
+    times: dict[str, float]
 
 
-async def time_calls(environ, queries):
-    """The median milliseconds of each kind of call, and the server's megabytes after them."""
-    times = {"Start to tools/list": min([await time_to_start(environ) for _ in range(3)])}
-    prompts = [{"hook_event_name": "UserPromptSubmit", "prompt": f"Look at this: {each['title']}"} for each in queries]
+@contextlib.asynccontextmanager
+async def started(store, prompts):
+    """A warm server, with the times that can only be taken as it starts."""
+    with kept_project(store) as environ:
+        with opened(environ) as app, app.database.read() as connection:
+            size = fulltext.totals(connection)[0]
+        times = {"Start to tools/list": min([await time_to_start(environ) for _ in range(3)])}
+        async with serving(environ) as call:
+            process = max(psutil.Process().children(), key=psutil.Process.create_time)
+            await call("hook_event", **prompts[0])
+            times["Hook: while the model loads"] = await median_ms(call("hook_event", **each) for each in prompts[1:])
+            await call("reasoningbank_retrieve", query="warm up")
+            await settle(process)
+            yield Server(call, process, size, times)
+
+
+async def time_calls(servers, queries, prompts):
+    """Add the median milliseconds of each kind of call to each server's times."""
+    stored = {server.call: [] for server in servers}
+
+    async def timed(name, tool, inputs):
+        async def perform(call, arguments):
+            answer = await call(tool, **arguments)
+            stored[call] += [answer["id"]] if tool == "learn_store_pattern" else []
+
+        medians = await in_turn([functools.partial(perform, server.call) for server in servers], inputs)
+        for server, median in zip(servers, medians, strict=True):
+            server.times[name] = median
+
+    for (name, domain), mark in zip(DOMAINS.items(), ("", ".", "?"), strict=True):  # No query comes from the cache.
+        asked = [{"query": each["title"] + mark, "domain": domain} for each in queries]
+        await timed(f"Retrieve{name}", "reasoningbank_retrieve", asked)
+    await timed("Store", "learn_store_pattern", [{"pattern": f"{text_of(each)} {time.time_ns()}"} for each in queries])
+    for call, ids in stored.items():
+        await call("learn_forget", ids=ids)
+    await timed("Hook: a prompt", "hook_event", prompts)
     errors = [RED_RUN.format(error=f"RuntimeError: {each['title']}", n=n) for n, each in enumerate(queries)]
-    async with serving(environ) as call:
-        (server,) = psutil.Process().children()
-        await call("hook_event", **prompts[0])
-        times["Hook: while the model loads"] = await median_ms(call("hook_event", **event) for event in prompts[1:16])
-        await call("reasoningbank_retrieve", query="warm up")
-        await settle(server)
-        for (name, domain), mark in zip(DOMAINS.items(), ("", ".", "?"), strict=True):  # No query comes from the cache.
-            times[f"Retrieve{name}"] = await median_ms(
-                call("reasoningbank_retrieve", query=each["title"] + mark, domain=domain) for each in queries
-            )
-        stored = []
-
-        async def store(text):
-            stored.append((await call("learn_store_pattern", pattern=text))["id"])
-
-        times["Store"] = await median_ms(store(f"{text_of(each)} {time.time_ns()}") for each in queries)
-        await call("learn_forget", ids=stored)
-        times["Hook: a prompt"] = await median_ms(call("hook_event", **event) for event in prompts[16:])
-        session = {**FAILURE, "session_id": str(time.time_ns())}
-        times["Hook: a failed test"] = await median_ms(call("hook_event", **session, error=error) for error in errors)
-        return times, server.memory_info().rss / 1e6
+    session = {**FAILURE, "session_id": str(time.time_ns())}
+    await timed("Hook: a failed test", "hook_event", [{**session, "error": error} for error in errors])
 
 
 def exact_cosines(connection, queries):
@@ -111,17 +126,16 @@ def opened(environ):
     return contextlib.closing(App(load_settings(environ=environ)))
 
 
-async def measure(store, queries):
-    with kept_project(store) as environ:
-        with opened(environ) as app, app.database.read() as connection:
-            size = fulltext.totals(connection)[0]
-        return size, *await time_calls(environ, queries)
-
-
 async def main(options):
     _, queries = read_reports(options.bug_reports)
-    small, before, _ = await measure(options.against, queries) if options.against else (None, None, None)
-    large, after, megabytes = await measure(options.store, queries)
+    prompts = [{"hook_event_name": "UserPromptSubmit", "prompt": f"Look at this: {each['title']}"} for each in queries]
+    async with contextlib.AsyncExitStack() as stack:
+        stores = filter(None, [options.against, options.store])
+        servers = [await stack.enter_async_context(started(store, prompts[:16])) for store in stores]
+        await time_calls(servers, queries, prompts[16:])
+        megabytes = servers[-1].process.memory_info().rss / 1e6
+    small, before = servers[0][2:] if options.against else (None, None)
+    large, after = servers[-1][2:]
     for name, time_ms in after.items():
         if before is None:
             report(f"{name}, at {large:,}", f"{time_ms:.1f} ms", "", None)

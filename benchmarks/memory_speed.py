@@ -5,6 +5,7 @@ python benchmarks/memory_speed.py BUG_REPORTS --agentdb "COMMAND" --memory-servi
 
 import argparse
 import asyncio
+import contextlib
 import random
 import shlex
 import shutil
@@ -12,12 +13,23 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from memory_data import AQE, import_rows, median_ms, read_reports, report, scratch_project, serving, text_of
+import psutil
+from memory_data import (
+    AQE,
+    import_rows,
+    in_turn,
+    read_reports,
+    report,
+    scratch_project,
+    serving,
+    settle,
+    text_of,
+    times_of,
+)
 
 from aqe.embedding.embedder import Embedder
 
 WARMING, TIMED = 50, 100
-TARGETS = {"Storing": 2, "Retrieval by title": 3, "Retrieval by whole text": 3}
 
 
 class Tools(NamedTuple):
@@ -34,14 +46,12 @@ TOOLS = {
 }
 
 
-def storing(call, name, reports):
-    calls = (call(TOOLS[name].store, **{TOOLS[name].text: text_of(each)}) for each in reports)
-    return median_ms(calls, may_refuse=name != "aqe")  # agentdb refuses text like code.
+def storing(name, call):
+    return lambda text: call(TOOLS[name].store, **{TOOLS[name].text: text})
 
 
-def searching(call, name, queries):
-    calls = (call(TOOLS[name].search, query=query, **{TOOLS[name].limit: 3}) for query in queries)
-    return median_ms(calls, may_refuse=name != "aqe")
+def searching(name, call, limit=3):
+    return lambda query: call(TOOLS[name].search, query=query, **{TOOLS[name].limit: limit})
 
 
 def bulk_import(environ, reports):
@@ -62,13 +72,13 @@ async def fill_peer(name, command, environ, reports, keep):
         shutil.copytree(kept, folder, dirs_exist_ok=True)
         return
     async with serving(environ, command) as call:
-        await storing(call, name, reports)
+        await times_of(map(storing(name, call), map(text_of, reports)), may_refuse=True)
     if kept:
         shutil.copytree(folder, kept)
 
 
-async def time_server(name, command, corpus, queries, keep):
-    filled, warming, timed = corpus[: -WARMING - TIMED], corpus[-WARMING - TIMED : -TIMED], corpus[-TIMED:]
+@contextlib.asynccontextmanager
+async def filled_and_warm(name, command, filled, warming, keep):
     with scratch_project() as environ:
         folder = environ["AQE_PROJECT_DIR"]
         environ |= {"AGENTDB_PATH": f"{folder}/agentdb.db", "MCP_MEMORY_BASE_DIR": folder}
@@ -79,33 +89,42 @@ async def time_server(name, command, corpus, queries, keep):
         async with serving(environ, command) as call:
             if name == "agentdb":
                 assert '"mock"' not in str(await call("agentdb_capabilities")), "agentdb has no model"
-            await storing(call, name, warming)
-            await searching(call, name, [each["title"] for each in warming])
+            may_refuse = name != "aqe"  # agentdb refuses text like code.
+            await times_of(map(storing(name, call), map(text_of, warming)), may_refuse=may_refuse)
+            await times_of(map(searching(name, call), [each["title"] for each in warming]), may_refuse=may_refuse)
             early = next(each["title"] for each in filled if each["title"].replace(" ", "").isalnum())
-            answer = await call(TOOLS[name].search, query=early, **{TOOLS[name].limit: 10})
-            assert early in str(answer), f"{name} does not find what it was filled with"
-            times = (
-                await storing(call, name, timed),
-                await searching(call, name, [each["title"] for each in queries]),
-                await searching(call, name, [text_of(each) + "." for each in queries]),
-            )
-    print("{}: store {:.1f} ms, search by title {:.1f}, by text {:.1f}".format(name, *times), flush=True)
-    return times
+            assert early in str(await searching(name, call, 10)(early)), f"{name} does not find what it was filled with"
+            yield call
 
 
 async def main(options):
     corpus, queries = read_reports(options.bug_reports)
     corpus = corpus[: options.size]
-    ours = await time_server("aqe", [*AQE, "serve"], corpus, queries, None)
-    commands = {"agentdb": options.agentdb, "mcp-memory-service": options.memory_service}
-    peers = [
-        await time_server(name, shlex.split(command), corpus, queries, options.keep)
-        for name, command in commands.items()
-        if command
-    ]
-    for (name, target), own, *others in zip(TARGETS.items(), ours, *peers, strict=True) if peers else ():
-        ratio = min(others) / own
-        report(f"{name}, against the faster peer", f"{ratio:.1f}x", f"at least {target}x", ratio >= target)
+    filled, warming, timed = corpus[: -WARMING - TIMED], corpus[-WARMING - TIMED : -TIMED], corpus[-TIMED:]
+    commands = {
+        "aqe": shlex.join([*AQE, "serve"]),
+        "agentdb": options.agentdb,
+        "mcp-memory-service": options.memory_service,
+    }
+    async with contextlib.AsyncExitStack() as stack:
+        calls = {
+            name: await stack.enter_async_context(
+                filled_and_warm(name, shlex.split(command), filled, warming, options.keep)
+            )
+            for name, command in commands.items()
+            if command
+        }
+        await settle(*psutil.Process().children())
+        for title, target, caller, inputs in (
+            ("Storing", 2, storing, [text_of(each) for each in timed]),
+            ("Retrieval by title", 3, searching, [each["title"] for each in queries]),
+            ("Retrieval by whole text", 3, searching, [text_of(each) + "." for each in queries]),
+        ):
+            times = await in_turn([caller(name, call) for name, call in calls.items()], inputs, may_refuse=True)
+            print(f"{title}: " + ", ".join(f"{name} {ms:.1f} ms" for name, ms in zip(calls, times, strict=True)))
+            if times[1:]:
+                ratio = min(times[1:]) / times[0]
+                report(f"{title}, against the faster peer", f"{ratio:.1f}x", f"at least {target}x", ratio >= target)
 
 
 if __name__ == "__main__":

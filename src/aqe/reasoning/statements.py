@@ -1,5 +1,6 @@
 """Whether two texts say the same thing, or opposite things. Vectors cannot tell: both pairs look alike to them."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -67,8 +68,9 @@ def _may_relate(first: str, second: str) -> bool:
     return most < _LONG_TEXT or 2 * len(one & other) >= most
 
 
+@functools.lru_cache(512)  # Each text is compared with several neighbours, in several ways.
 def _tokens(text: str) -> list[str]:
-    """Words by their stems, and names, numbers and operators as written."""
+    """Words by their stems, and names, numbers and operators as written. Do not change the list."""
     tokens = _TOKEN.findall(_NEGATED.sub(" not ", _lower_words(text.replace("\u2019", "'"))))
     return [stem(token) if token.isalpha() and token.islower() else token for token in tokens if token not in _FILLERS]
 

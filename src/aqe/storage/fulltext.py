@@ -24,7 +24,7 @@ _OPENING_REPEATS = 2
 _MOST_QUERY_TERMS = 400
 _MOST_SEARCHED_TERMS = 32
 # Common words are what makes full text slow, so candidates come from the rarest terms, up to this many matches.
-_MOST_MATCHES = {"sqlite": 8000, "postgresql": 3000}
+_MOST_MATCHES = 3000
 
 _COUNTS = sa.select(term_counts).where(among(term_counts.c.term, "terms"))
 _INSERT = pattern_terms.insert().inline()
@@ -163,7 +163,7 @@ class FullText:
 
     def candidates(self, connection: Connection, query: TermQuery, k: int, scope: Condition | None) -> list[int]:
         """The `seq` in `pattern_terms` of up to `k` patterns."""
-        budget = _MOST_MATCHES[connection.dialect.name]
+        budget = _MOST_MATCHES
         searched: dict[str, float] = {}
         for term in sorted(query.counts, key=query.counts.__getitem__)[:_MOST_SEARCHED_TERMS]:
             budget -= query.counts[term]
