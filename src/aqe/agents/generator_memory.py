@@ -57,13 +57,17 @@ class GeneratorMemory:
 
     def keep(self, lessons: Lessons, framework: str) -> None:
         if self._task.learning:
+            weights = [
+                TraitWeight(forecast, trait, *gain)
+                for forecast, gains in lessons.weights.items()
+                for trait, gain in gains.items()
+            ]
             with self._task.database.write() as connection:
                 sql.credit_values(
                     connection, {key: found > 0 for key, found in lessons.sources.items() if key not in self._titles}
                 )
                 sql.add_values(connection, [LearnedValue(name, value) for name, value in lessons.values])
-                for forecast, gains in lessons.weights.items():
-                    add_weights(connection, [TraitWeight(forecast, trait, *gain) for trait, gain in gains.items()])
+                add_weights(connection, weights)
                 if lessons.cases:
                     text = f"Start {self._source} from its {len(lessons.cases)} useful cases. "
                     text += reflection(lessons.strategies)

@@ -82,8 +82,8 @@ class Goals:
         drawn = [self._attempt(goal) for goal in self._rng.choices(goals, weights, k=CONTENDERS)]
         return self._rng.choices(drawn, [math.exp(KEENNESS * self._forecast.log_odds(a.traits)) for a in drawn])[0]
 
-    def learn(self, attempt: Attempt, results: Sequence[Result], seconds: float) -> None:
-        goal, target, found = attempt.goal, attempt.focus.target.key, any(result.found for result in results)
+    def learn(self, attempt: Attempt, results: Sequence[Result], seconds: float, *, found: bool) -> None:
+        goal, target = attempt.goal, attempt.focus.target.key
         self._forecast.learn(attempt.traits, *(result.reward for result in results))
         self._paying = goal if found else None
         self._idle[target] = 0 if found else self._idle[target] + len(results)

@@ -126,7 +126,7 @@ def _simpler(slot: Slot, subject: Subject) -> Iterator[Node]:
     elif node.kind in (*SEQUENCES, "dict", "mock") and slot.shape.kind != "fixed":
         first = 1 if slot.shape.kind == "argv" and slot.shape.name else 0
         if node.kind == "dict" and (shape := matching(slot.shape, node)):
-            needed = {name for name, wanted in shape.fields.items() if wanted.chance > 0.9}
+            needed = shape.required
             yield node.with_parts(entry for entry in node.parts if entry.parts[0].label in needed)
         if len(node.parts) > 3:
             yield node.with_parts(node.parts[: len(node.parts) // 2])

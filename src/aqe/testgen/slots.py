@@ -132,8 +132,7 @@ def misfit(slots: list[Slot], subject: Subject, improvised: Sequence[str] = ()) 
         if not _fits(slot, subject):
             total += 0.3 if slot.shape.guessed and slot.name != "self" else 1.0
         elif improvised and slot.node.kind == "mock" and (shape := matching(slot.shape, slot.node)):
-            unset = {path for path, wanted in shape.fields.items() if wanted.chance > 0.9}
-            unset -= {stub.label for stub in slot.node.parts}
+            unset = shape.required - {stub.label for stub in slot.node.parts}
             total += 0.5 * sum(any(f".{read}".endswith(f".{path}") for read in improvised) for path in unset)
     return total
 
@@ -147,8 +146,7 @@ def _fits(slot: Slot, subject: Subject) -> bool:
     if shape.kind == "fixed" and node.kind in SEQUENCES:
         return len(node.parts) == len(shape.parts)
     if shape.kind == "dict" and node.kind == "dict":
-        given = {entry.parts[0].label for entry in node.parts}
-        return all(name in given for name, wanted in shape.fields.items() if wanted.chance > 0.9)
+        return shape.required <= {entry.parts[0].label for entry in node.parts}
     if node.kind == "form":  # a stock value, or an expression that someone wrote
         kinds = [kind for kind, nodes in subject.stock.items() if any(_alike(node, other) for other in nodes)]
         return not kinds or any(_stocks(option, kind) for option in slot.shape.options() for kind in kinds)

@@ -48,7 +48,7 @@ class Steering:
         for strategy, earned in rewards.items():
             reward = min(1.0, 2 * sum(earned) * SMALLEST_BATCH / max(len(earned), SMALLEST_BATCH))
             self.chooser.learn(state, strategy, reward, state._replace(misses="0") if found else None)
-        self.goals.learn(attempt, list(results.values()), seconds)
+        self.goals.learn(attempt, list(results.values()), seconds, found=found)
 
 
 def _state(attempt: Attempt) -> State:

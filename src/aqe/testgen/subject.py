@@ -38,6 +38,11 @@ class Shape:
             data.get("chance", 1.0),
         )
 
+    @property
+    def required(self) -> set[str]:
+        """The fields that a value must have."""
+        return {name for name, wanted in self.fields.items() if wanted.chance > 0.9}
+
     def options(self) -> Iterator["Shape"]:
         if self.kind == "union":
             for part in self.parts:

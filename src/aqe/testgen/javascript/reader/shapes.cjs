@@ -90,11 +90,12 @@ class Shapes {
     const caught = (node) =>
       node.variableDeclaration ??
       (node.expression?.name?.text === "catch" ? node.arguments?.[0]?.parameters?.[0] : undefined);
-    const used = this.catalogue.usage.of(descendants(file, caught).map(caught));
+    const handled = descendants(file, caught).map(caught);
+    const used = this.catalogue.usage.of(handled);
     const errors = (used.kind === "union" ? used.parts : [used]).filter(
       ({ kind, name }) => kind === "object" && !name.startsWith("builtins:"),
     );
-    const { name, stack, ...fields } = this.catalogue.usage.fieldsOf(descendants(file, caught).map(caught));
+    const { name, stack, ...fields } = this.catalogue.usage.fieldsOf(handled);
     if (Object.keys(fields).some((key) => key !== "message") || name) {
       const details = { kind: "dict", name: "closed", fields: { ...fields, ...(name && { name }) } };
       delete details.fields.message;
