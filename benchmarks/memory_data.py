@@ -110,6 +110,7 @@ async def in_turn(callers, inputs, *, may_refuse=False):
     times = [[] for _ in callers]
     for start in range(0, len(inputs), TURN):
         for own, caller in zip(times, callers, strict=True):
+            os.sync()  # Or else one server's commit waits for what another has left unwritten.
             await asyncio.sleep(0.2)  # A model's threads go on spinning for a while after their last call.
             own += await times_of(map(caller, inputs[start : start + TURN]), may_refuse=may_refuse)
     return [statistics.median(own) for own in times]

@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
+from hypothesis import given
+from hypothesis import strategies as st
 
 from aqe.embedding.embedder import Embedder
 from aqe.errors import UnavailableError
@@ -27,6 +29,18 @@ def test_paraphrases_are_nearer_than_other_subjects(default):
     vectors = default.embed(TEXTS)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert vectors[0] @ vectors[1] > 0.55 > 0.25 > vectors[0] @ vectors[2]
+
+
+def test_what_a_long_text_says_late_still_counts(default):
+    log = "Nightly run\n" + "".join(f"[{n:04}] step {n} of 99 ... ok (0.{n} s)\n" for n in range(60))
+    endings = ["The invoice total is rounded to two places", "The browser crashed while a video played"]
+    logs, queries = default.embed([log + each for each in endings]), default.embed(["billing amounts", "media player"])
+    assert (queries @ logs.T).argmax(axis=1).tolist() == [0, 1]
+
+
+@given(st.text(max_size=300), st.integers(1, 30))
+def test_any_text_has_a_vector(default, text, repeats):
+    assert np.linalg.norm(default.embed([text * repeats])[0]) == pytest.approx(1, abs=1e-5)
 
 
 def test_a_vector_does_not_depend_on_its_batch(default):
@@ -69,4 +83,6 @@ def test_exiting_while_the_model_loads_is_clean():
 def test_sentence_transformers_agrees_with_the_default(default):
     pytest.importorskip("sentence_transformers")
     theirs = Embedder("sentence-transformers/all-MiniLM-L6-v2").embed(TEXTS)
-    assert (default.embed(TEXTS) * theirs).sum(axis=1).min() > 0.98
+    *plain, with_opening = (default.embed(TEXTS) * theirs).sum(axis=1)
+    assert min(plain) > 0.98
+    assert with_opening > 0.9  # One reads the opening apart, and the other within the text.

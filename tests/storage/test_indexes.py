@@ -77,7 +77,7 @@ def test_a_shortlist_by_signs_is_short_and_holds_the_nearest():
         held.append(part, vectors[part])
     for query in subjects[:20].astype(np.float32):
         shortlist = held.shortlist(query, even, 5)
-        assert len(shortlist) == 300
+        assert len(shortlist) == 250
         assert set(even[np.argsort(-vectors[even] @ query)[:5]]) <= set(shortlist) <= set(even)
 
 

@@ -32,10 +32,11 @@ def record_run(connection: Connection, project: str, cases: Sequence[CaseResult]
     sql.write_history(connection, project, records)
     if trained != model:
         sql.write_note(connection, project, _MODEL, asdict(trained))
-    known = {test.test_id for test in sql.list_flaky_tests(connection, project)}
-    retried = (case.id for case in cases if case.passed_on_retry and sql.stored_key(case.id) not in known)
-    explanation = "It failed, then passed when the runner retried it."
-    sql.mark_flaky(connection, project, [sql.FlakyTest(test, "unknown", 1, 2, explanation) for test in retried])
+    if retried := [case.id for case in cases if case.passed_on_retry]:
+        known = {test.test_id for test in sql.list_flaky_tests(connection, project)}
+        explanation = "It failed, then passed when the runner retried it."
+        fresh = (test for test in retried if sql.stored_key(test) not in known)
+        sql.mark_flaky(connection, project, [sql.FlakyTest(test, "unknown", 1, 2, explanation) for test in fresh])
     return history
 
 

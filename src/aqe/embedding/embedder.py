@@ -3,15 +3,12 @@
 import atexit
 import functools
 import logging
-import re
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
-import numpy as np
-
-from aqe.embedding.models import DEFAULT_MODEL, Encode, Vectors, locate
+from aqe.embedding.models import DEFAULT_MODEL, Model, Vectors, locate
 from aqe.errors import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -20,13 +17,6 @@ LOAD_WAIT_SECONDS = 45.0
 """How long a call waits for the first download before it goes on without vectors."""
 
 _RETRY_SECONDS = 60.0
-_OPENING = re.compile(r"[^\n]{1,200}(?=\n)|[^\n]{12,200}?[.!?](?= [A-Z])")
-
-
-def opening_of(text: str) -> str:
-    """The first line or sentence, which in notes, reports and errors usually names the subject."""
-    match = _OPENING.match(text.strip())
-    return match[0].strip() if match else ""
 
 
 class Embedder:
@@ -34,25 +24,24 @@ class Embedder:
 
     def __init__(self, model: str = DEFAULT_MODEL, cache_size: int = 1000) -> None:
         self.name = model
-        self._encode: Encode | None = None
+        self._model: Model | None = None
         self._failure: UnavailableError | None = None
         self._attempted_at: float | None = None
         self._settled = threading.Event()
         self._starting = threading.Lock()
         self._building = threading.Lock()
-        pool = ThreadPoolExecutor(thread_name_prefix="aqe-embed")
-        self._started = functools.lru_cache(cache_size)(lambda text: pool.submit(lambda: self.embed([text])[0]))
+        self._started = functools.lru_cache(cache_size)(lambda text: self._loaded().start(text))
 
     @property
     def problem(self) -> str | None:
         """Why there are no vectors just now, or None when the model is loaded."""
-        if self._encode is not None:
+        if self._model is not None:
             return None
         return str(self._failure or "The embedding model is still loading.")
 
     def ready(self, wait: float | None = LOAD_WAIT_SECONDS) -> bool:
         """Start loading if need be, and wait for it. After a failure, later attempts are made without waiting."""
-        if self._encode is None:
+        if self._model is None:
             with self._starting:
                 due = self._attempted_at is None or (
                     self._settled.is_set() and time.monotonic() - self._attempted_at > _RETRY_SECONDS
@@ -61,21 +50,11 @@ class Embedder:
                     self._attempted_at = time.monotonic()
                     threading.Thread(target=self._load, name="aqe-model", daemon=True).start()
             self._settled.wait(wait)
-        return self._encode is not None
+        return self._model is not None
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each of one or more texts. Raises `UnavailableError` if the model cannot be loaded."""
-        self.ready(wait=None)
-        if self._encode is None:
-            assert self._failure is not None
-            raise UnavailableError(self._failure.cause, self._failure.remedy)
-        # Mean pooling lets a long body, often boilerplate, drown the subject. So the opening is added once more.
-        openings = {row: opening for row, text in enumerate(texts) if (opening := opening_of(text))}
-        encoded = self._encode([*texts, *openings.values()])
-        vectors = encoded[: len(texts)]
-        vectors[list(openings)] += encoded[len(texts) :]
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return vectors
+        return self._loaded().encode(texts)
 
     def start(self, text: str, wait: float | None = LOAD_WAIT_SECONDS) -> Future[Vectors] | None:
         """Embed one text on another thread, or give None without the model.
@@ -89,6 +68,13 @@ class Embedder:
         embedding = self.start(text, wait)
         return None if embedding is None else embedding.result()
 
+    def _loaded(self) -> Model:
+        self.ready(wait=None)
+        if self._model is None:
+            assert self._failure is not None
+            raise UnavailableError(self._failure.cause, self._failure.remedy)
+        return self._model
+
     def _load(self) -> None:
         try:
             build = locate(self.name)
@@ -96,7 +82,7 @@ class Embedder:
                 # The interpreter aborts if it exits while this thread is in native code, so exit waits for that part.
                 atexit.register(self._building.acquire)
                 try:
-                    self._encode = build()
+                    self._model = build()
                 finally:
                     atexit.unregister(self._building.acquire)
         except UnavailableError as error:

@@ -1,37 +1,40 @@
 """The two ways to run a model: ONNX Runtime, and sentence-transformers for models that have no ONNX file."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from aqe.embedding.gist import PIECE_TOKENS, gist_of, opening_of
 from aqe.errors import UnavailableError
 
 Vectors = NDArray[np.float32]
-Encode = Callable[[Sequence[str]], Vectors]
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-MAX_TOKENS = 256
 
 _DEFAULT_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-# No word piece is longer than this on average, so text beyond it would be tokenised only to be cut off.
-_MAX_CHARACTERS = MAX_TOKENS * 16
-_LONGEST_WHOLE = 48
-# Punctuation, digits and the commonest words are two fifths of a bug report's tokens. Full text has the numbers.
-_is_filler = re.compile(r"[!-@\[-`{-~]+|the|an?|of|to|is|and|in|it|that|this|be|for|on|with|as|at|by|are|was").fullmatch
 
 
-def locate(model: str) -> Callable[[], Encode]:
+class Model(Protocol):
+    """Makes vectors of length 1. Mean pooling lets a long body drown the subject, so the opening counts once more."""
+
+    def start(self, text: str) -> Future[Vectors]:
+        """One text's vector, made on another thread."""
+
+    def encode(self, texts: Sequence[str]) -> Vectors: ...
+
+
+def locate(model: str) -> Callable[[], Model]:
     """Find the model's files, downloading them the first time, and return the function that loads them."""
     if model == DEFAULT_MODEL:
         tokenizer, weights = _from_hub(_TOKENIZER), _from_hub(_ONNX_FILES[0])
-        return lambda: OnnxModel(tokenizer, weights).encode
+        return lambda: OnnxModel(tokenizer, weights)
     folder = Path(model).expanduser()
     if folder.is_absolute() and not folder.is_dir():
         raise UnavailableError(f"The model folder {folder} does not exist.", "Correct AQE_EMBEDDING_MODEL.")
@@ -39,8 +42,8 @@ def locate(model: str) -> Callable[[], Encode]:
     if (folder / _TOKENIZER).is_file() and not (folder / "modules.json").exists():
         for name in _ONNX_FILES:
             if (folder / name).is_file():
-                return lambda: OnnxModel(folder / _TOKENIZER, folder / name).encode
-    return lambda: _sentence_transformer(model)
+                return lambda: OnnxModel(folder / _TOKENIZER, folder / name)
+    return lambda: SentenceTransformerModel(model)
 
 
 def _from_hub(file: str) -> Path:
@@ -67,8 +70,10 @@ class OnnxModel:
         from tokenizers import Tokenizer
 
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
+        first, last = self._tokenizer.encode("").ids
+        self._marks = first, last
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = 1
@@ -76,44 +81,61 @@ class OnnxModel:
         self._inputs = {entry.name for entry in self._session.get_inputs()}
         self._pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "aqe-model")
 
+    def start(self, text: str) -> Future[Vectors]:
+        # The caller tokenises, so that the other thread hardly needs the interpreter and can run beside it.
+        gist = gist_of(text)
+        opening, rest = (self._tokenizer.encode(part, add_special_tokens=False).ids for part in gist[:2])
+        ids = [*opening, *rest][: gist.tokens]
+        later = [
+            self._pool.submit(self._read, ids[at : at + PIECE_TOKENS])
+            for at in range(PIECE_TOKENS, len(ids), PIECE_TOKENS)
+        ]
+
+        def vector() -> Vectors:  # The pool takes jobs in order, so those that this one waits for are under way.
+            first = self._read(ids[:PIECE_TOKENS])
+            whole = _unit(sum((piece.result().sum(axis=0) for piece in later), first.sum(axis=0)))
+            return _unit(whole + _unit(first[: len(opening) + 1].sum(axis=0))) if opening else whole
+
+        return self._pool.submit(vector)
+
     def encode(self, texts: Sequence[str]) -> Vectors:
-        # Pieces run one at a time, across the cores. A quantised model scales its activations over the whole batch,
+        # Texts run one at a time, across the cores. A quantised model scales its activations over the whole batch,
         # so batching would make a text's vector depend on its neighbours; padding makes it slower, too.
-        pieces = [self._pieces(text) for text in texts]
-        if len(pieces) == len(pieces[0]) == 1:
-            totals = [self._sum_of(pieces[0][0])]
-        else:
-            running = [[self._pool.submit(self._sum_of, piece) for piece in each] for each in pieces]
-            totals = [np.sum([piece.result() for piece in each], axis=0) for each in running]
-        sums: Vectors = np.stack(totals)
-        sums /= np.linalg.norm(sums, axis=1, keepdims=True)
-        return sums
+        return np.stack([each.result() for each in [self.start(text) for text in texts]])
 
-    def _pieces(self, text: str) -> list[list[int]]:
-        """A long text is read without its filler, and in two halves for two cores. It is found just as well."""
-        encoding = self._tokenizer.encode(text[:_MAX_CHARACTERS])
-        start, *ids, end = encoding.ids
-        if len(ids) > _LONGEST_WHOLE:
-            ids = [each for each, token in zip(ids, encoding.tokens[1:], strict=False) if not _is_filler(token)] or ids
-        middle = (len(ids) + 1) // 2
-        return [[start, *part, end] for part in ([ids] if len(ids) <= _LONGEST_WHOLE else [ids[:middle], ids[middle:]])]
-
-    def _sum_of(self, piece: list[int]) -> Vectors:
-        ids = np.array([piece], np.int64)
+    def _read(self, piece: list[int]) -> Vectors:
+        """A vector for each token."""
+        ids = np.array([[self._marks[0], *piece, self._marks[1]]], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        total: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0].sum(axis=0)
-        return total
+        tokens: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        return tokens
 
 
-def _sentence_transformer(model: str) -> Encode:
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError as error:
-        raise UnavailableError(
-            f"The embedding model {model} needs sentence-transformers, which is not installed.",
-            "Install aqe with its `sentence-transformers` extra, or unset AQE_EMBEDDING_MODEL.",
-        ) from error
-    loaded = SentenceTransformer(model)
-    return lambda texts: np.asarray(
-        loaded.encode(list(texts), normalize_embeddings=True, show_progress_bar=False), np.float32
-    )
+class SentenceTransformerModel:
+    """It pools in its own way, and so reads each text whole, and its opening apart."""
+
+    def __init__(self, model: str) -> None:
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError as error:
+            raise UnavailableError(
+                f"The embedding model {model} needs sentence-transformers, which is not installed.",
+                "Install aqe with its `sentence-transformers` extra, or unset AQE_EMBEDDING_MODEL.",
+            ) from error
+        self._model = SentenceTransformer(model)
+        self._pool = ThreadPoolExecutor(thread_name_prefix="aqe-model")
+
+    def start(self, text: str) -> Future[Vectors]:
+        return self._pool.submit(lambda: self.encode([text])[0])
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        openings = {row: opening for row, text in enumerate(texts) if (opening := opening_of(text))}
+        encoded = self._model.encode([*texts, *openings.values()], normalize_embeddings=True, show_progress_bar=False)
+        vectors = np.array(encoded[: len(texts)], np.float32)
+        vectors[list(openings)] += encoded[len(texts) :]
+        return _unit(vectors)
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors))[..., np.newaxis]
+    return scaled

@@ -18,7 +18,7 @@ from aqe.storage.schema.memory import pattern_embeddings
 from aqe.storage.semantic import Indexes
 
 _QUERY_LENGTH = 4000
-_LEAST_WIDTH = 24
+_LEAST_WIDTH = 6
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Retriever:
             index.catch_up()
         with database.read() as connection:
             words = fulltext.weigh(connection, query)
-            candidates = self._search.gather(connection, words, embedding, _LEAST_WIDTH + 2 * k, wanted)
+            candidates = self._search.gather(connection, words, embedding, _LEAST_WIDTH + 3 * k, wanted)
             ranked = rank(query, words, candidates, k, floor, self._settings, now_ms())
             found = memories.get(connection, [each.id for each in ranked])
             recalled = [recalled_from(found[each.id], each) for each in ranked if each.id in found]

@@ -14,6 +14,7 @@ Relation = Literal["same", "contradicts"] | None
 _TOKEN = re.compile(r"(?<![\w-])-{0,2}\w+(?:[./@'-]\w+)*[+#%]*|[<>=]=?|!=|!(?=\w)|[^\w\s.,;!?'\"`()\[\]-]")
 _NEGATED = re.compile(r"\b(?:can't|cannot|won't|no longer|stop(?= \w+ing\b))|n't\b|(?<=\bdo)nt\b")
 _NEGATIONS = frozenset({"not", "never", "no", "avoid"})
+_MAY_NEGATE = re.compile(r"\b(?:not?s?\b|never|avoid|cannot|stop|dont)|n['\u2019]t")
 _FILLERS = frozenset({"an", "the", "your", "our", "we", "you", "please", "always", "should", "must", "do", "does"})
 _WEAK = frozenset({"a", "to", "for", "of", "in", "that", "is", "are", "be", "it", "its", ":"})
 # What follows one of these is what a statement says, and not what it is about...
@@ -63,9 +64,14 @@ def compare(first: str, second: str) -> Relation:
 
 def _may_relate(first: str, second: str) -> bool:
     """A quick look: long texts that share under half of their words are too unlike for a close reading."""
-    one, other = set(first.lower().split()), set(second.lower().split())
+    one, other = _words(first), _words(second)
     most = max(len(one), len(other))
     return most < _LONG_TEXT or 2 * len(one & other) >= most
+
+
+@functools.lru_cache(32)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.lower().split())
 
 
 @functools.lru_cache(512)  # Each text is compared with several neighbours, in several ways.
@@ -93,6 +99,8 @@ def _same_words(one: list[str], other: list[str]) -> bool:
 
 def _negates(first: str, second: str) -> bool:
     """Whether one is the other with a negation."""
+    if not _MAY_NEGATE.search(f"{first} {second}".lower()):
+        return False
     both = [_tokens(_UNDOING.sub("", text)) for text in (first, second)]
     counts = [sum(token in _NEGATIONS for token in tokens) for tokens in both]
     if abs(counts[0] - counts[1]) != 1:

@@ -45,6 +45,10 @@ class OpenFailure:
         changes, tried = (tuple(Change(**each) for each in stored[name]) for name in ("changes", "tried"))
         return cls(Fault(**stored["fault"]), stored["runner"], stored["command"], changes, tried)
 
+    def to_json(self) -> dict[str, Any]:
+        changes, tried = ([vars(change) for change in each] for each in (self.changes, self.tried))
+        return vars(self) | {"fault": vars(self.fault), "changes": changes, "tried": tried}
+
 
 @dataclass(frozen=True)
 class Cure:

@@ -138,4 +138,4 @@ def _open_failures(connection: Connection, session: str) -> list[OpenFailure]:
 
 
 def _keep(connection: Connection, session: str, failures: Sequence[OpenFailure]) -> None:
-    lessons.write_open_failures(connection, session, [dataclasses.asdict(failure) for failure in failures])
+    lessons.write_open_failures(connection, session, [failure.to_json() for failure in failures])

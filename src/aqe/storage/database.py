@@ -142,7 +142,11 @@ class Database:
 
 def upsert(connection: Connection, table: sa.Table) -> sqlite.Insert:
     """An INSERT with `on_conflict_do_update`, `on_conflict_do_nothing` and `excluded`, for either engine."""
-    if connection.dialect.name == "sqlite":
+    return upsert_on(connection.dialect.name, table)
+
+
+def upsert_on(engine: str, table: sa.Table) -> sqlite.Insert:
+    if engine == "sqlite":
         return sqlite.insert(table)
     from sqlalchemy.dialects import postgresql
 

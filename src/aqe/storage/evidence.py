@@ -1,5 +1,6 @@
 """The SQL of a project's evidence, test history, flaky tests, tallies and notes."""
 
+import functools
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
@@ -8,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from aqe.storage.database import batches, upsert
+from aqe.storage.database import batches, upsert, upsert_on
+from aqe.storage.direct import among, change, fetch
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.evidence import evidence, flaky_tests, project_notes, tallies, test_history
 from aqe.storage.schema.learning import episodes
@@ -18,6 +20,13 @@ KEPT_EVIDENCE = 200
 
 _KEY_LENGTH = 500
 _FIGURES = ("runs", "failures", "failed_last", "recent", "lasting", "seconds")
+_HISTORY = sa.select(*(test_history.c[name] for name in ("test_id", *_FIGURES))).where(
+    test_history.c.project == sa.bindparam("project")
+)
+_HISTORY_OF = _HISTORY.where(among(test_history.c.test_id, "ids"))
+_NOTE = sa.select(project_notes.c.value).where(
+    project_notes.c.project == sa.bindparam("project"), project_notes.c.name == sa.bindparam("name")
+)
 
 
 @dataclass(frozen=True)
@@ -68,11 +77,11 @@ def read_history(
     connection: Connection, project: str, test_ids: Sequence[str] | None = None
 ) -> dict[str, tuple[Any, ...]]:
     """The runs, failures, last result, two failure rates and duration of some tests, or of all."""
-    query = sa.select(test_history.c.test_id, *(test_history.c[name] for name in _FIGURES))
-    query = query.where(test_history.c.project == project)
-    given = {stored_key(test): test for test in test_ids or ()}
-    parts = [query] if test_ids is None else (query.where(test_history.c.test_id.in_(ids)) for ids in batches([*given]))
-    return {given.get(row[0], row[0]): tuple(row[1:]) for part in parts for row in connection.execute(part)}
+    if test_ids is None:
+        return {row[0]: tuple(row[1:]) for row in fetch(connection, _HISTORY, project=project)}
+    given = {stored_key(test): test for test in test_ids}
+    rows = fetch(connection, _HISTORY_OF, project=project, ids=given)
+    return {given.get(row[0], row[0]): tuple(row[1:]) for row in rows}
 
 
 def write_history(connection: Connection, project: str, records: Mapping[str, Any]) -> None:
@@ -125,8 +134,8 @@ def add_tallies(connection: Connection, project: str, kind: str, counts: Mapping
 
 
 def read_note(connection: Connection, project: str, name: str) -> Any:
-    query = sa.select(project_notes.c.value)
-    return connection.scalar(query.where(project_notes.c.project == project, project_notes.c.name == stored_key(name)))
+    rows = fetch(connection, _NOTE, project=project, name=stored_key(name))
+    return rows[0][0] if rows else None
 
 
 def write_note(connection: Connection, project: str, name: str, value: Any) -> None:
@@ -144,9 +153,14 @@ def _delete_tests(connection: Connection, table: sa.Table, project: str, test_id
 
 def _replace(connection: Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        insert = upsert(connection, table)
-        values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
+        change(connection, _replacing(connection.dialect.name, table), *rows)
+
+
+@functools.cache
+def _replacing(engine: str, table: sa.Table) -> sa.Insert:
+    insert = upsert_on(engine, table)
+    values = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
 
 
 def stored_key(text: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
-from aqe.embedding.embedder import opening_of
+from aqe.embedding.gist import opening_of
 from aqe.storage.database import batches, read_state, write_state
 from aqe.storage.direct import Statement, among, change, fetch
 from aqe.storage.redaction import redact
@@ -22,9 +22,9 @@ from aqe.storage.terms import terms_of
 _K1, _B = 1.2, 0.75
 _OPENING_REPEATS = 2
 _MOST_QUERY_TERMS = 400
-_MOST_SEARCHED_TERMS = 32
+_MOST_SEARCHED_TERMS = 16
 # Common words are what makes full text slow, so candidates come from the rarest terms, up to this many matches.
-_MOST_MATCHES = 3000
+_MOST_MATCHES = 2000
 
 _COUNTS = sa.select(term_counts).where(among(term_counts.c.term, "terms"))
 _INSERT = pattern_terms.insert().inline()

@@ -8,6 +8,7 @@ from sqlalchemy.engine import Connection
 
 from aqe.storage import memories
 from aqe.storage.database import upsert
+from aqe.storage.direct import change, fetch
 from aqe.storage.memories import Memory
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.memory import lesson_faults, open_failures, pattern_links, patterns, task_trajectories
@@ -24,6 +25,10 @@ _OF_KIND = (
 _OPEN = sa.select(open_failures.c.failures).where(
     open_failures.c.session == sa.bindparam("session"), open_failures.c.updated_at > sa.bindparam("since")
 )
+_CLOSE = open_failures.delete().where(
+    (open_failures.c.session == sa.bindparam("session")) | (open_failures.c.updated_at < sa.bindparam("since"))
+)
+_KEEP_OPEN = open_failures.insert()
 
 
 def file_under(connection: Connection, lesson_id: str, kind: str) -> None:
@@ -32,21 +37,19 @@ def file_under(connection: Connection, lesson_id: str, kind: str) -> None:
 
 def of_kind(connection: Connection, kind: str) -> list[Memory]:
     """The most recently useful lessons about one kind of fault."""
-    found = (Memory(*row) for row in connection.execute(_OF_KIND, {"kind": kind}))
+    found = (Memory(*row) for row in fetch(connection, _OF_KIND, kind=kind))
     return [lesson for lesson in found if not lesson.has_expired(now_ms())]
 
 
 def read_open_failures(connection: Connection, session: str) -> list[Any]:
-    return connection.scalar(_OPEN, {"session": session, "since": now_ms() - _OPEN_FOR_MS}) or []
+    rows = fetch(connection, _OPEN, session=session, since=now_ms() - _OPEN_FOR_MS)
+    return rows[0][0] if rows else []
 
 
 def write_open_failures(connection: Connection, session: str, failures: Sequence[Any]) -> None:
-    column = open_failures.c
-    connection.execute(
-        open_failures.delete().where((column.session == session) | (column.updated_at < now_ms() - _OPEN_FOR_MS))
-    )
+    change(connection, _CLOSE, {"session": session, "since": now_ms() - _OPEN_FOR_MS})
     if failures:
-        connection.execute(open_failures.insert(), {"session": session, "failures": failures, "updated_at": now_ms()})
+        change(connection, _KEEP_OPEN, {"session": session, "failures": failures, "updated_at": now_ms()})
 
 
 def add_trajectory(connection: Connection, **row: Any) -> bool:

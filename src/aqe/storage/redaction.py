@@ -1,5 +1,6 @@
 """Taking keys, tokens and passwords out of text. The column types apply this to everything that is written."""
 
+import functools
 import re
 from typing import Any
 
@@ -49,7 +50,7 @@ _ASSIGNED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"[$%<{*].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|(?i:none|null|nil|undefined|true|false|str|string)")
-_LONGEST_HARMLESS = 100
+_LONGEST_HARMLESS, _LONGEST_CACHED = 100, 4000
 _HINTS = re.compile(r"pass|pwd|secret|token|key|credential")
 _PLACES = re.compile(r"://|bearer|authorization|cookie|hooks|[?&](?:sig|key|x-amz)|curl |mysql")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -57,6 +58,10 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def redact(text: str) -> str:
     """Return `text` without secrets, and without the characters that a database refuses. Applying it twice is safe."""
+    return _redact_short(text) if len(text) <= _LONGEST_CACHED else _redact(text)
+
+
+def _redact(text: str) -> str:
     text = _UNSTORABLE.sub("\ufffd", text)
     if len(text) < 9:
         return text
@@ -67,6 +72,9 @@ def redact(text: str) -> str:
     if _HINTS.search(lowered):
         text = _redact_assignments(text)
     return text
+
+
+_redact_short = functools.lru_cache(1024)(_redact)  # A text passes here several times on its way into the store.
 
 
 def redact_json(value: Any) -> Any:

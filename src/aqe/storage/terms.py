@@ -13,13 +13,7 @@ from collections.abc import Set
 
 import Stemmer
 
-STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be been before being both but by can could did do does
-    doing for from had has have having he her here him his how i if in into is it its just let ll m me might more most
-    must my of on once only onto or other our over own please re s same shall she should so some such t than that the
-    their them then there these they this those through to too until us ve very was we were what when where which
-    while who whom why will with would you your""".split()  # noqa: SIM905
-)
+from aqe.embedding.gist import STOP_WORDS
 
 _LONGEST = 40
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"

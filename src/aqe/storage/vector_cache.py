@@ -1,4 +1,4 @@
-"""The vectors of one table, held in memory: an exact scan for small sets, and an HNSW graph for large ones.
+"""The vectors of one table, held in memory: a scan for small sets, and an HNSW graph for large ones.
 
 Everything here is a cache of SQL rows, and any of it may be lost. The caller serialises access.
 """
@@ -22,14 +22,14 @@ Labels = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 EXACT_LIMIT = 8000
-"""Up to this many vectors, scanning them all is about as quick as the graph, and misses nothing."""
+"""Up to this many vectors, scanning them all is about as quick as the graph, and misses less."""
 
 _M, _EF_CONSTRUCTION, _EF = 16, 200, 100
 _ROWS_FOR_EACH_EF = 1000  # A larger graph needs a wider search to miss as little.
 _SCAN_BLOCK = 512  # Rows widened to float32 at a time: they stay in the processor's cache.
 _GRAPH_STEP = 64  # Rows added to the graph at a time: a search waits for no more than this.
 _SAVE_EVERY = 2000
-_SHORTLIST_SHARE, _SHORTLIST_FOR_EACH = 16, 60
+_SHORTLIST_SHARE, _SHORTLIST_FOR_EACH = 16, 30
 
 
 class VectorRows:

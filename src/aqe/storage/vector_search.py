@@ -128,7 +128,7 @@ class LocalSearch:
     def _candidates(self, rows: VectorRows, query: Vectors, k: int, allowed: Mask) -> Labels:
         graph = self._graph
         if graph is None or (count := int(np.count_nonzero(allowed))) <= EXACT_LIMIT:
-            return np.flatnonzero(allowed)
+            return rows.shortlist(query, np.flatnonzero(allowed), k)
         covered, width = graph.covered, k * 3 * rows.count // (2 * count)
         near = np.empty(0, np.int64)
         if covered > width and width <= _WIDEST_GRAPH_SEARCH:
