@@ -84,13 +84,16 @@ def test_a_later_release_migrates_the_store_whole_after_a_backup(store, engine, 
     assert reasons == (["before-migration"] if engine == "sqlite" else [])
 
 
-def test_a_store_of_the_first_revision_opens_whole(store):
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_a_store_of_an_earlier_revision_opens_whole(store, revision):
     stored = store.store_pattern("Mock the clock in date tests")
-    change(store, "DROP TABLE trait_weights")
-    change(store, f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
+    change(store, "DROP TABLE precedents")
+    if revision == "0002":
+        change(store, "CREATE TABLE trait_weights (forecast text, trait text, pull float, evidence float)")
+    change(store, f"UPDATE {VERSION_TABLE} SET version_num = '{revision}'")
     with reopened() as later:
         assert found(later, "how do I fake the time in a test?") == [stored.id]
-        assert rows(later, "SELECT count(*) FROM trait_weights") == [(0,)]
+        assert rows(later, "SELECT count(*) FROM precedents") == [(0,)]
 
 
 def test_a_failed_write_leaves_nothing(store):

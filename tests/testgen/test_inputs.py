@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -306,3 +307,61 @@ def test_a_value_whose_uses_form_a_loop_is_described_in_good_time(shop):
     """
     shop.write({"chain.py": chain})
     assert shop.generate("chain.py").branch_coverage == 1.0
+
+
+def test_a_method_that_is_called_by_any_text_is_not_spelt_as_code(shop):
+    source = """
+        from typing import Protocol
+
+        class Listener(Protocol):
+            def close(self) -> None: ...
+
+        def notify(listener: Listener, loud: bool):
+            setattr(listener, "{last}" if loud else "last one", 1)
+            return 2 if loud else 3
+    """
+    shop.write({"events.py": source})
+    assert shop.generate("events.py", budgetExecutions=100).mutation_score > 0
+    assert shop.pytest() == 0
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ['Box.__module__ = "store"', "import sys, types; sys.modules[__name__] = types.SimpleNamespace(Box=Box)"],
+    ids=["relabelled class", "proxy module"],
+)
+def test_code_is_found_however_its_package_presents_it(shop, ending):
+    source = f"""
+        class Box:
+            def size(self, n: int):
+                if n > 3:
+                    return 3
+                return n
+        {ending}
+    """
+    shop.write({"store/__init__.py": "from store.boxes import Box\n", "store/boxes.py": source})
+    assert shop.generate("store/boxes.py", budgetExecutions=100).branch_coverage == 1.0
+    assert shop.pytest() == 0
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "ROWS = [('k7Qx', 1)]\n@pytest.mark.parametrize('key, n', ROWS)\ndef test_it(key, n):\n    unlock(key)",
+        "def test_it():\n    for key in ['k7Qx']:\n        assert unlock(key)",
+        "class TestIt(unittest.TestCase):\n    rows = {'k7Qx': 1}\n    def test_it(self):\n"
+        "        for key, n in self.rows.items():\n            with self.subTest(key):\n"
+        "                self.assertEqual(unlock(key), n)",
+    ],
+    ids=["parametrised", "loop", "subtests"],
+)
+def test_the_rows_of_a_table_in_the_projects_tests_are_tried(shop, test):
+    lock = f"""
+        import zlib
+        def unlock(key: str):
+            if zlib.crc32(key.encode()) == {zlib.crc32(b"k7Qx")}:
+                return 1
+            return 0
+    """
+    shop.write({"lock.py": lock, "test_own.py": f"import pytest, unittest\nfrom lock import unlock\n{test}\n"})
+    assert shop.generate("lock.py", budgetExecutions=40).branch_coverage == 1.0

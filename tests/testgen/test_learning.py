@@ -1,10 +1,14 @@
 """What is stored or learned changes a later run."""
 
 import contextlib
+import json
 import sqlite3
 import zlib
 
+import pytest
+
 from aqe.app import App
+from aqe.errors import InputError
 from aqe.handlers import learning
 from aqe.settings import load_settings
 from tests.client import in_memory
@@ -108,7 +112,7 @@ def test_what_other_modules_taught_picks_better_cases_and_can_be_carried_to_anot
     learning.export.call(shop.app, file)
     with contextlib.closing(App(load_settings(shop.project, {"AQE_DB_PATH": "other/aqe.db"}))) as shop.app:
         assert [learning.import_.call(shop.app, file).repeated for _ in range(2)] == [False, True]
-        assert rows(shop, "SELECT DISTINCT forecast FROM trait_weights ORDER BY 1") == [("case",), ("goal",)]
+        assert ("not _", '["str", "", []]') in rows(shop, "SELECT cue, value FROM precedents")
         assert shop.generate("h.py", budgetExecutions=30).branch_coverage > cold.branch_coverage
 
 
@@ -116,3 +120,72 @@ def test_a_learned_format_is_tried_where_no_name_matches(shop):
     shop.write({"a.py": banking("country", "iban"), "b.py": banking("settle", "counterparty")})
     shop.generate("a.py", candidates=[f"country({IBAN!r})"], budgetExecutions=50)
     assert shop.generate("b.py", budgetExecutions=300).branch_coverage == 1.0
+
+
+def test_what_one_projects_tests_wrote_is_tried_on_like_texts_elsewhere(shop):
+    """Neither the names nor the modules are alike, and a checksum hides each wanted text from the search."""
+    spans = ["P3DT4H", "P1Y2M3D", "PT0.5S", "P2W", "-P1DT2M"]
+    noise = [f"{word}{mark}{word}" for word in ("x", "12", "QRS") for mark in "!#$%&*,/:;<=>?@^|~"]
+    checks = "".join(
+        f"    if crc32(raw.encode()) == {zlib.crc32(each.encode())}:\n        return 1\n" for each in spans
+    )
+    own_tests = f"""
+        from echo import repeat, shout
+        def test_it():
+            for each in {spans}:
+                assert repeat(each)
+            for each in {noise}:
+                assert shout(each)
+    """
+    echo = "def repeat(period: str):\n    return period * 2\ndef shout(phrase: str):\n    return phrase + '!'\n"
+    plan = f"from zlib import crc32\ndef weigh(raw: str):\n    '''>>> weigh('P1DT1M')\n    0'''\n{checks}    return 0"
+    shop.write({"echo.py": echo, "test_own.py": own_tests, "plan.py": plan})
+    cold = shop.generate("plan.py", agentId=shop.forgetful_agent(), outputFile="test_cold.py")
+    shop.generate("echo.py")
+    (shop.project / "test_own.py").unlink()
+    warm = shop.generate("plan.py")
+    assert cold.branch_coverage == 0.5 and warm.branch_coverage >= 0.8
+    assert any("formats" in reused.what and reused.found for reused in warm.reused)
+
+
+def test_a_value_that_turned_a_condition_is_tried_on_a_like_one_in_another_module(shop):
+    """The search of the second module alone cannot tell what `unicodedata.combining` wants."""
+    source = """
+        import unicodedata
+        def {function}({name}: str):
+            if unicodedata.combining({name}[0]){clause}:
+                return 1
+            return 0
+    """
+    first = source.format(function="width", name="glyph", clause=" or glyph == '\\u0301'")
+    shop.write({"a.py": first, "b.py": source.format(function="is_accent", name="mark", clause="")})
+    cold = shop.generate("b.py", agentId=shop.forgetful_agent(), outputFile="test_cold.py")
+    shop.generate("a.py")
+    warm = shop.generate("b.py")
+    assert (cold.branch_coverage, warm.branch_coverage) == (0.5, 1.0)
+    assert any("precedents" in reused.what and reused.found for reused in warm.reused)
+
+
+@pytest.mark.parametrize("value", [["form", "__import__('os')", []], ["list", None, [["stock", "any", []]]], "text"])
+def test_an_imported_precedent_must_be_plain_data(shop, tmp_path, value):
+    content = {"format": "aqe-learning", "version": 1, "agents": {}, "values": [], "weights": [["case", "a", 1, 1]]}
+    content["precedents"] = [["_", value, 1]]
+    (tmp_path / "learned.json").write_text(json.dumps(content), encoding="utf-8")
+    with pytest.raises(InputError, match="precedent 1 is not plain data"):
+        learning.import_.call(shop.app, {"file": str(tmp_path / "learned.json")})
+
+
+def test_a_password_that_turned_a_condition_is_not_kept(shop):
+    gate = "def enter(password: str, tries: int):\n    if password == 'swordfish42' or tries < 0:\n        return 1\n"
+    shop.write({"gate.py": gate})
+    assert shop.generate("gate.py").branch_coverage == 1.0
+    learned = str(rows(shop, "SELECT * FROM precedents") + rows(shop, "SELECT * FROM learned_values"))
+    assert "tries" in learned and "swordfish42" not in learned
+
+
+def test_a_learned_text_serves_an_input_of_bytes(shop):
+    check = zlib.crc32(IBAN.encode())
+    as_bytes = f"import zlib\ndef pay(iban: bytes):\n    if zlib.crc32(iban) == {check}:\n        return 1\n"
+    shop.write({"a.py": banking("country", "iban"), "b.py": as_bytes})
+    shop.generate("a.py", candidates=[f"country({IBAN!r})"], budgetExecutions=50)
+    assert shop.generate("b.py", budgetExecutions=20).branch_coverage == 1.0

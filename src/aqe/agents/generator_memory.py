@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from aqe.agents.lifecycle import Task
-from aqe.learning.forecast import Weight
 from aqe.models.generation import PatternUsed, Reused
+from aqe.storage import fulltext
 from aqe.storage import generation as sql
 from aqe.storage.episodes import Episode
 from aqe.storage.generation import LearnedValue
+from aqe.storage.precedents import add_precedents, load_precedents
 from aqe.storage.schema.generation import input_name_embeddings
-from aqe.storage.traits import TraitWeight, add_weights, load_weights
-from aqe.testgen.cases import from_json
+from aqe.testgen.cases import Node, from_json
 from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, formats_among, values_in
 from aqe.testgen.reflection import reflection
 
-SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT, FORMATS_AMONG = 3, 0.7, 12, 600
-PATTERNS_PER_FUNCTION, MOST_QUERIES = 3, 40
+SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT, FORMATS_AMONG = 3, 0.7, 60, 5000
+SHORTEST_PART, PATTERNS_PER_FUNCTION, MOST_QUERIES = 4, 3, 40
 
 
 class GeneratorMemory:
@@ -35,21 +35,26 @@ class GeneratorMemory:
         if not task.learning:
             return Knowledge(task.policy)
         with task.database.read() as connection:
+            targets = list(question.targets.items())[: MOST_QUERIES if fulltext.totals(connection)[0] else 0]
+            for text in (*question.inputs, *(description for _, description in targets)):
+                if task.embedder.problem is None:  # embedded on other threads while the rest is read
+                    task.embedder.start(text)
             cases = [from_json(case) for case in sql.load_cases(connection, self._cases_id)]
-            formats = formats_among(from_json(each.value) for each in sql.best_values(connection, FORMATS_AMONG))
-            weights: dict[str, dict[str, Weight]] = defaultdict(dict)
-            for forecast, trait, pull, evidence in load_weights(connection):
-                weights[forecast][trait] = Weight(pull, evidence)
+            formats = formats_among(sql.best_texts(connection, FORMATS_AMONG))
+            precedents: dict[str, dict[Node, float]] = defaultdict(dict)
+            for cue, value, weight in load_precedents(connection, question.cues):
+                precedents[cue][from_json(value)] = weight
         # With nothing learned there is no episode, and no reason to wait for the model.
         leanings = _leanings(task.episodes) if task.policy.table else {}
         values = recall_values(task, question.inputs)
-        hints = self._hints(question)
-        self._knowledge = Knowledge(copy.deepcopy(task.policy), values, hints, cases, leanings, dict(weights), formats)
+        hints = self._hints(targets)
+        policy = copy.deepcopy(task.policy)
+        self._knowledge = Knowledge(policy, values, hints, cases, leanings, formats, dict(precedents))
         return self._knowledge
 
-    def _hints(self, question: Question) -> dict[str, list[Remembered]]:
+    def _hints(self, targets: Sequence[tuple[str, str]]) -> dict[str, list[Remembered]]:
         hints: dict[str, list[Remembered]] = defaultdict(list)
-        for target, description in list(question.targets.items())[:MOST_QUERIES]:
+        for target, description in targets:
             for memory in self._task.bank.retrieve(description, k=PATTERNS_PER_FUNCTION).memories:
                 self._titles[memory.id] = (memory.title or memory.content)[:100]
                 hints[target] += [Remembered(value, memory.id) for value in values_in(memory.content, memory.metadata)]
@@ -57,17 +62,12 @@ class GeneratorMemory:
 
     def keep(self, lessons: Lessons, framework: str) -> None:
         if self._task.learning:
-            weights = [
-                TraitWeight(forecast, trait, *gain)
-                for forecast, gains in lessons.weights.items()
-                for trait, gain in gains.items()
-            ]
             with self._task.database.write() as connection:
                 sql.credit_values(
                     connection, {key: found > 0 for key, found in lessons.sources.items() if key not in self._titles}
                 )
                 sql.add_values(connection, [LearnedValue(name, value) for name, value in lessons.values])
-                add_weights(connection, weights)
+                add_precedents(connection, lessons.precedents)
                 if lessons.cases:
                     text = f"Start {self._source} from its {len(lessons.cases)} useful cases. "
                     text += reflection(lessons.strategies)
@@ -96,9 +96,10 @@ class GeneratorMemory:
             (len(known.cases), "cases from the last run", lessons.strategies.get("earlier cases", Tally())),
             (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
             (len(known.formats), "learned text formats", lessons.strategies.get("formats", Tally())),
+            (len(set().union(*known.precedents.values())), "precedents", lessons.strategies.get("precedents", Tally())),
             (
-                sum(map(len, (*known.policy.table.values(), *known.weights.values()))),
-                "learned strategy values and weights",
+                sum(map(len, known.policy.table.values())),
+                "learned strategy values",
                 Tally(*map(sum, zip(Tally(), *searching, strict=True))),
             ),
         ]
@@ -106,13 +107,19 @@ class GeneratorMemory:
 
 
 def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembered]]:
-    """For each input, the values learned under its own name, and then under names that mean much the same."""
+    """For each input, the values learned under its name, under names that mean much the same, and under its parts."""
     with task.database.read() as connection:
-        if not sql.has_values(connection):
+        if not (known := sql.value_names(connection)):
             return {}
-    index = task.indexes[input_name_embeddings]
+    index, words = task.indexes[input_name_embeddings], [name for name in known if len(name) >= SHORTEST_PART]
     names = {
-        name: [name, *(m.id for m in index.similar(name, SIMILAR_NAMES, None, SIMILAR_FROM)), *name.split()[-1:]]
+        name: [
+            name,
+            *(match.id for match in index.similar(name, SIMILAR_NAMES, None, SIMILAR_FROM)),
+            *reversed(name.split()),
+            *sorted((word for word in words if word in name), key=len, reverse=True),
+            f"invalid {name}",
+        ]
         for name in inputs
     }
     by_name: dict[str, list[Remembered]] = defaultdict(list)

@@ -148,9 +148,9 @@ def compare(app: App, request: CompareRequest, control: Control) -> Experiment:
 
 @operation("learn_export", tool=False)
 def export(app: App, request: ExportRequest, control: Control) -> Transferred:
-    """Write the learned policies, and the test generator's values and weights, to a file for another project."""
+    """Write the learned policies, and the test generator's values, to a file for another project."""
     from aqe.learning import transfer
-    from aqe.storage import generation, traits
+    from aqe.storage import generation, precedents
     from aqe.storage.learning import all_learners
 
     only = app.registry.learner(request.agent) if request.agent else None
@@ -161,7 +161,7 @@ def export(app: App, request: ExportRequest, control: Control) -> Transferred:
             version=1,
             agents={learner.agent_id: transfer.export_agent(connection, learner) for learner in learners},
             values=generation.export_values(connection) if only in (None, GENERATOR) else [],
-            weights=[*traits.load_weights(connection)] if only in (None, GENERATOR) else [],
+            precedents=precedents.load_precedents(connection) if only in (None, GENERATOR) else [],
         )
     if only and not learners:
         raise InputError(f"{only} has learned nothing yet.", "`aqe learn status` lists the agents that have.")
@@ -173,7 +173,7 @@ def export(app: App, request: ExportRequest, control: Control) -> Transferred:
 def import_(app: App, request: ImportRequest, control: Control) -> Transferred:
     """Merge an export into this store, weighting each side by its experience. No experience is counted twice."""
     from aqe.learning import transfer
-    from aqe.storage import generation, traits
+    from aqe.storage import generation, precedents
 
     content = transfer.read_export(_path(app, request.file))
     with app.database.write() as connection:
@@ -181,7 +181,7 @@ def import_(app: App, request: ImportRequest, control: Control) -> Transferred:
         values = generation.export_values(connection)
         generation.import_values(connection, content.values)
         news.append(generation.export_values(connection) != values)
-        news.append(traits.import_weights(connection, map(traits.TraitWeight._make, content.weights)))
+        news.append(precedents.import_precedents(connection, content.precedents))
     return content.summary(request.file, repeated=not any(news))
 
 

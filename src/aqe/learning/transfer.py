@@ -25,7 +25,7 @@ LARGEST_FILE = 50 * 2**20
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Value = Annotated[float, Field(ge=-1e6, le=1e6)]
-Sum = Annotated[float, Field(ge=-1e12, le=1e12)]
+Sum = Annotated[float, Field(gt=0, le=1e12)]
 Tallies = dict[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")], tuple[Count, Count]]
 """Tries and successes, by the store in which they happened."""
 
@@ -52,7 +52,8 @@ class Export(Request):
     version: Literal[1]
     agents: dict[Name, ExportedAgent]
     values: Annotated[list[dict[str, Any]], Field(fail_fast=True)]
-    weights: list[tuple[Name, Name, Sum, Annotated[Sum, Field(ge=0)]]] = Field(default_factory=list, fail_fast=True)
+    weights: Any = Field(default=None, exclude=True)  # a file of this version may have them
+    precedents: list[tuple[Name, Any, Sum]] = Field(default_factory=list, fail_fast=True)
 
     def summary(self, file: str, *, repeated: bool = False) -> Transferred:
         cells = sum(len(agent.q_values) for agent in self.agents.values())

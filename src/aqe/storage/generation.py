@@ -16,7 +16,7 @@ from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.generation import input_name_embeddings, input_names, learned_values, module_cases
 from aqe.storage.schema.memory import patterns
 
-KEPT_PER_NAME, FIRST_CONFIDENCE = 24, 0.7
+KEPT_PER_NAME, FIRST_CONFIDENCE = 200, 0.7
 _LABELS: dict[str, tuple[type, ...]] = {
     **{kind.__name__: (kind,) for kind in (bool, int, float, str)},
     **dict.fromkeys(("none", "list", "tuple", "set", "dict", "pair"), (type(None),)),
@@ -38,8 +38,8 @@ class LearnedValue(NamedTuple):
         return "value-" + hashlib.sha256(json.dumps([self.name, self.value]).encode()).hexdigest()[:20]
 
 
-def has_values(connection: Connection) -> bool:
-    return connection.scalar(sa.select(input_names.c.name).limit(1)) is not None
+def value_names(connection: Connection) -> list[str]:
+    return list(connection.scalars(sa.select(input_names.c.name).order_by(input_names.c.name)))
 
 
 def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedValue]:
@@ -52,14 +52,15 @@ def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedVa
     ]
 
 
-def best_values(connection: Connection, count: int) -> list[LearnedValue]:
-    rows = sa.select(*_COLUMNS).order_by(_MERIT.desc(), learned_values.c.id).limit(count)
-    return [LearnedValue(*row) for row in connection.execute(rows)]
+def best_texts(connection: Connection, count: int) -> list[str]:
+    value = learned_values.c.value
+    rows = sa.select(value).where(sa.type_coerce(value, sa.Text).like('["str"%'))
+    return [text for _, text, _ in connection.scalars(rows.order_by(_MERIT.desc(), learned_values.c.id).limit(count))]
 
 
 def add_values(connection: Connection, values: Sequence[LearnedValue]) -> int:
     """Keep the values, given best first; a known one keeps the larger counts. One that holds a secret is left out."""
-    values = list({value.id: value for value in values if _is_storable(value)}.values())
+    values = list({value.id: value for value in values if is_storable(value)}.values())
     if not values:
         return 0
     names = sorted({value.name for value in values})
@@ -142,7 +143,7 @@ def import_values(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> 
     for number, row in enumerate(rows, 1):
         name, counts = row.get("name"), [row.get("uses", 0), row.get("wins", 0)]
         counted = all(type(count) is int and 0 <= count < 2**31 for count in counts)
-        if not (isinstance(name, str) and 0 < len(name) <= 200 and counted and _is_plain(row.get("value"))):
+        if not (isinstance(name, str) and 0 < len(name) <= 200 and counted and is_plain(row.get("value"))):
             raise InputError(
                 f"Learned value {number} is not a name with plain data and counts.", "Export the file again."
             )
@@ -151,7 +152,7 @@ def import_values(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> 
     )
 
 
-def _is_storable(value: LearnedValue) -> bool:
+def is_storable(value: LearnedValue) -> bool:
     """Secrets are recognised by their form or by their name, so the value is tested under its name."""
     named = json.loads(json.dumps({value.name.replace(" ", "_"): _as_data(value.value)}))
     return len(value.name) <= 200 and redact(value.name) == value.name and redact_json(named) == named
@@ -164,12 +165,12 @@ def _as_data(node: Any) -> Any:
     return [_as_data(part) for part in parts] if parts else label
 
 
-def _is_plain(node: Any, depth: int = 0) -> bool:
+def is_plain(node: Any, depth: int = 0) -> bool:
     """Generated tests contain these values, so an imported one must not be able to smuggle code in."""
     if not (isinstance(node, list) and len(node) == 3 and isinstance(node[0], str) and isinstance(node[2], list)):
         return False
     kind, label, parts = node
-    if depth > 12 or type(label) not in _LABELS.get(kind, ()) or not all(_is_plain(part, depth + 1) for part in parts):
+    if depth > 12 or type(label) not in _LABELS.get(kind, ()) or not all(is_plain(part, depth + 1) for part in parts):
         return False
     if kind == "bytes" and not all(ord(character) < 256 for character in label):
         return False

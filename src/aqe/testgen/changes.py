@@ -27,30 +27,27 @@ _KEYED = ("case", "call", "mock", "dict")
 
 
 class Change(NamedTuple):
-    """`name` is the nearest parameter, key or stub, under the call of `owner`. None stands for a value left out."""
+    """`name` is the nearest parameter, key or stub. None stands for a value left out."""
 
-    owner: str
     name: str
-    old: Node | None
     new: Node | None
 
 
-def changes(old: Node | None, new: Node | None, owner: str = "", name: str = "") -> Iterator[Change]:
+def changes(old: Node | None, new: Node | None, name: str = "") -> Iterator[Change]:
     if old == new:
         return
     alike = old is not None and new is not None and old[:2] == new[:2]
     if new is not None and new.kind in _KEYED and (alike or (not name and new.kind in ("case", "call"))):
-        owner = new.label if new.kind == "call" else owner
         before, after = _by_key(old) if old and alike else {}, _by_key(new)
         if not alike and new.kind == "call":
-            yield Change(owner, "", old, new)
+            yield Change("", new)
         for key in before | after:
-            yield from changes(before.get(key), after.get(key), owner, _name(new, key, name))
+            yield from changes(before.get(key), after.get(key), _name(new, key, name))
     elif old and new and alike and new.parts and len(old.parts) == len(new.parts):
         for one, other in zip(old.parts, new.parts, strict=True):
-            yield from changes(one, other, owner, patch_name(new.label) if new.kind == "patch" else name)
+            yield from changes(one, other, patch_name(new.label) if new.kind == "patch" else name)
     else:
-        yield Change(owner, name, old, new)
+        yield Change(name, new)
 
 
 def _by_key(node: Node) -> dict[Any, Node]:
@@ -63,10 +60,8 @@ def _name(node: Node, key: Any, outer: str) -> str:
     return stub_name(key) if node.kind == "mock" else key if node.kind == "call" else ""
 
 
-def sort_of(node: Node | None) -> str:
+def sort_of(node: Node) -> str:
     """What kind of value it is, as finely as conditions tend to tell values apart."""
-    if node is None:
-        return "absent"
     kind = node.kind
     if kind in TEXTS:
         return f"{_text_sort(node.label)} {kind}"

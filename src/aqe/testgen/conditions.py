@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 # The first that matches counts.
@@ -13,20 +14,27 @@ KINDS = {
     "comparison": r"[<>]|[=!]=",
     "flag": r"",
 }
-_TESTS = re.compile(
-    r"\b(is not None|is None|is called|has items|runs to its end|null|undefined|not in|in|and|or|len|length|callable"
-    r"|is[a-zA-Z]{3,12}(?=\()|hasattr|(?:starts|ends)[wW]ith|(?:Type|Value|Key|Index|Attribute|Overflow|OS|Unicode\w*)Error)\b"
-    r"|([=!]=|[<>])(?:=?( 0\b)?)"
+_QUOTED = re.compile(r"""(['"`])(?:\\.|(?!\1).)*+(?:\1|$)""")
+_CONJUNCTION = re.compile(r" (?:and|or|&&|\|\|) ")
+_NEGATION = re.compile(r"\bnot \(?|!")
+_CUE = re.compile(r"""'[^']*'|"[^"]*"|\w+|[<>]=?|=""")
+_NO_CUES = ("", "self", "is", "this", "line", "reached")
+_VARIABLE = re.compile(
+    r"""(?<![\w'"])(?!(?:is|in|has|items|raised|str|int|float|bool|bytes|list|dict|tuple|set|null|undefined|typeof)\b)"""
+    r"(?:[a-z_]\w*\.)*[a-z_]\w*(?![\w(.])"
 )
 
 
 class Condition(NamedTuple):
-    """`form` is the first tests that it makes, such as "not len >". `names` are all its words."""
+    """`names` are all its words.
+
+    `cues` are each clause's outline and words, with its sign: "not _ is None", "not x" and "not None".
+    """
 
     text: str
     kind: str
-    form: str
     names: frozenset[str]
+    cues: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -35,6 +43,14 @@ def read_condition(text: str) -> Condition:
     negations = re.match(r"(?:not \(?|!\(?)*", text)
     assert negations is not None
     is_negated = len(re.findall("not|!", negations[0])) % 2
-    tests = ["".join(groups) for groups in _TESTS.findall(text)][:2]
-    form = " ".join(["not"] * is_negated + (tests or ["true"]))
-    return Condition(text, kind, form, frozenset(word.strip("_") for word in re.findall(r"\w+", text)))
+    names = frozenset(word.strip("_") for word in re.findall(r"\w+", text))
+    return Condition(text, kind, names, tuple(dict.fromkeys(_cues(text[negations.end() :][:300], is_negated))))
+
+
+def _cues(text: str, is_negated: int) -> Iterator[str]:
+    text = _QUOTED.sub(lambda quoted: "'…'" if quoted[0][5:] else quoted[0], text)  # a long one may be a secret
+    for clause in _CONJUNCTION.split(text)[:3]:
+        bare, negations = _NEGATION.subn("", clause)
+        bare, sign = re.sub("=+", "=", bare), "not " * ((is_negated + negations) % 2)
+        outline = re.sub(r"\d\d+", "99", re.sub(r"[()\s]+", " ", _VARIABLE.sub("_", bare)).strip())
+        yield from (sign + cue[:60] for cue in (outline, *_CUE.findall(bare)[:8]) if cue not in _NO_CUES)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from aqe.learning.forecast import Weight
 from aqe.learning.qlearning import LearningConfig, Policy, Step
 from aqe.testgen.cases import Node, literal
+from aqe.testgen.formats import layout_of
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.subject import Target
 
-MOST_PER_NOTE, MOST_FORMATS = 12, 150
+MOST_PER_NOTE, LONGEST_TEXT = 12, 300
 VAGUE = {"", "value", "val", "text", "string", "s", "x", "v", "n", "number", "data", "input", "obj", "raw", "code"}
 READING = {"is", "valid", "validate", "check", "parse", "verify", "normalize"}
 DOING = {*READING, "from", "to", "get", "call", "format"}
@@ -26,10 +26,11 @@ _GROUPED = re.compile(r"\b[A-Z0-9+][A-Z0-9]+(?: [A-Z0-9]{2,})+\b")
 
 @dataclass(frozen=True)
 class Question:
-    """What the generator asks once it knows the module: a description of each target, and each input's `meanings`."""
+    """What the generator asks about a module: its targets' descriptions, inputs' `meanings` and conditions' cues."""
 
     targets: Mapping[str, str]
     inputs: Sequence[str]
+    cues: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,17 @@ class Knowledge:
     hints: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     cases: Sequence[Node] = ()
     leanings: Mapping[str, float] = field(default_factory=dict)
-    weights: Mapping[str, Mapping[str, Weight]] = field(default_factory=dict)  # by forecast, then by trait
-    formats: Sequence[Node] = ()
+    formats: Sequence[str] = ()
+    precedents: Mapping[str, Mapping[Node, float]] = field(default_factory=dict)  # by cue, with their weights
+
+
+class Precedent(NamedTuple):
+    """A value that, given to the input `name`, turned a condition with these cues."""
+
+    name: str
+    value: Node
+    cues: tuple[str, ...]
+    weight: float
 
 
 class Tally(NamedTuple):
@@ -70,7 +80,7 @@ class Lessons:
     values: Sequence[tuple[str, Node]]
     cases: Sequence[Node]
     sources: Mapping[str, int]
-    weights: Mapping[str, Mapping[str, Weight]]  # to add to the known ones
+    precedents: Sequence[Precedent]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -83,7 +93,10 @@ def meanings(name: str, target: Target | None) -> tuple[str, ...]:
     if target is None:
         return (" ".join(words),)
     action, module = snake_case(target.name).split("_"), target.ref.partition(":")[0].rpartition(".")[2]
-    telling = (" ".join(w for w in each if w and w not in DOING) for each in (action, snake_case(module).split("_")))
+    telling = (
+        " ".join(w for w in dict.fromkeys(each) if w and w not in DOING)
+        for each in (action, snake_case(module).split("_"))
+    )
     topic = next(filter(None, telling), "")
     if topic and VAGUE.issuperset(words):
         return (topic,)
@@ -92,14 +105,13 @@ def meanings(name: str, target: Target | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys([" ".join(words), *([topic] if is_read else [])]))
 
 
-def formats_among(values: Iterable[Node]) -> list[Node]:
+def formats_among(texts: Iterable[str]) -> list[str]:
     """The first text of each layout: "2024-06-15" stands for all that are three numbers with dashes between."""
-    layouts: dict[str, Node] = {}
-    for value in values:
-        if value.kind == "str" and not value.label.isalpha():
-            layout = re.sub(r"\d+", "9", re.sub(r"[A-Z]+", "A", re.sub(r"[a-z]+", "a", value.label)))
-            layouts.setdefault(f"{layout} {len(value.label) * value.label.isalnum()}", value)
-    return list(layouts.values())[:MOST_FORMATS]
+    layouts: dict[str, str] = {}
+    for text in texts:
+        if 0 < len(text) <= LONGEST_TEXT and not text.isalpha():
+            layouts.setdefault(f"{layout_of(text)} {len(text) * text.isalnum()}", text)
+    return list(layouts.values())
 
 
 def values_in(note: str, metadata: Mapping[str, Any] | None = None) -> list[Node]:

@@ -1,17 +1,20 @@
 """What a search asks of memory, and what it gives back."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import TEXTS, Node, is_data, size
-from aqe.testgen.knowledge import Lessons, Question, meanings
+from aqe.testgen.conditions import read_condition
+from aqe.testgen.formats import layout_of
+from aqe.testgen.knowledge import LONGEST_TEXT, Lessons, Question, meanings
 from aqe.testgen.scripts import snake_case
-from aqe.testgen.search import Search
+from aqe.testgen.search import BY_PEOPLE, Search
+from aqe.testgen.slots import Slot, slots_of
 from aqe.testgen.subject import Shape, Subject
 from aqe.testgen.trials import Trial
 
-MOST_PER_NAME, MOST_CASES, MOST_INPUTS = 6, 300, 80
+MOST_FOUND, MOST_WRITTEN, MOST_CASES, MOST_INPUTS = 6, 60, 300, 80
 EVERYDAY = {*texts.WORDS, *texts.NUMERALS, *texts.EDGES, *(text for usual in texts.BY_NAME.values() for text in usual)}
 
 
@@ -33,7 +36,8 @@ def question(subject: Subject, module: str) -> Question:
             targets[target.key] = (
                 f"{' '.join(dict.fromkeys(words.split()))}\n{target.doc.partition(chr(10))[0]}".strip()
             )
-    return Question(targets, list(filter(None, dict.fromkeys(inputs)))[:MOST_INPUTS])
+    cues = {cue for place in subject.places if place.condition for cue in read_condition(place.condition).cues}
+    return Question(targets, list(filter(None, dict.fromkeys(inputs)))[:MOST_INPUTS], sorted(cues))
 
 
 def _names(name: str, shape: Shape) -> Iterator[str]:
@@ -46,28 +50,44 @@ def _names(name: str, shape: Shape) -> Iterator[str]:
 
 
 def of(search: Search, chosen: Sequence[Trial]) -> Lessons:
-    by_people = [trial for trial in search.archive.trials if trial.origin in ("candidate", "project", "documented")]
-    accepted = [trial for trial in (*by_people, *chosen) if trial.writable and not trial.run.error and not trial.misfit]
-    values: dict[tuple[str, Node], None] = {}
-    counts: Counter[str] = Counter()
-    # The values that get furthest are the ones that passed validation.
-    for trial in sorted(accepted, key=lambda trial: (trial.origin != "candidate", -len(trial.places))):
-        for slot in trial.slots:
-            for name in meanings(slot.name, slot.target) if slot.name and _is_particular(slot.node) else ():
-                if counts[name] < MOST_PER_NAME and (name, slot.node) not in values:
-                    values[name, slot.node] = None
-                    counts[name] += 1
     useful = [*chosen, *search.archive.best.values(), *search.archive.killers.values()]
     cases = list(dict.fromkeys(trial.case for trial in useful))[:MOST_CASES]
-    steps = search.steering.chooser.experiences()
-    weights = {name: forecast.gains() for name, forecast in search.steering.forecasts.items()}
-    return Lessons(steps, search.tallies, list(values), cases, dict(search.sources), weights)
+    steering = search.steering
+    return Lessons(
+        steps=steering.chooser.experiences(),
+        strategies=search.tallies,
+        values=_values(search, chosen),
+        cases=cases,
+        sources=dict(search.sources),
+        precedents=steering.turns.precedents(),
+    )
+
+
+def _values(search: Search, chosen: Sequence[Trial]) -> list[tuple[str, Node]]:
+    """Best first: those of the cases that get furthest, and then one of each other layout that people wrote."""
+    by_people = [trial for trial in search.archive.trials if trial.origin in BY_PEOPLE]
+    accepted = [trial for trial in (*by_people, *chosen) if trial.writable and not trial.run.error and not trial.misfit]
+    values: dict[str, dict[object, Node]] = defaultdict(dict)
+
+    def keep(slots: Sequence[Slot], most: int, prefix: str = "") -> None:
+        for slot in slots:
+            node = slot.node
+            for name in filter(None, meanings(slot.name, slot.target)) if _is_particular(node) else ():
+                if len(kept := values[prefix + name]) < most:
+                    is_by_layout = node.kind == "str" and len(kept) >= MOST_FOUND
+                    kept.setdefault(layout_of(node.label) if is_by_layout else node, node)
+
+    for trial in sorted(accepted, key=lambda trial: (trial.origin != "candidate", -len(trial.places))):
+        keep(trial.slots, MOST_FOUND)
+    for case, is_accepted in search.examples.items():
+        keep(slots_of(case, search.archive.subject), MOST_WRITTEN, "" if is_accepted else "invalid ")
+    return list(dict.fromkeys((name, node) for name, kept in values.items() for node in kept.values()))
 
 
 def _is_particular(node: Node) -> bool:
     """Whether a value is one that the search would be unlikely to make up again."""
     if node.kind in TEXTS:
-        return len(node.label) >= 3 and node.label not in EVERYDAY
+        return 3 <= len(node.label) <= LONGEST_TEXT and node.label not in EVERYDAY
     if node.kind == "int":
         return bool(abs(node.label) >= 10**4 and node.label % 100)
     return node.kind == "dict" and len(node.parts) > 1 and is_data(node) and size(node) < 40

@@ -1,10 +1,11 @@
 """Arranges the chosen cases as tests: like cases share one table of rows."""
 
+import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from aqe.testgen.assertions import chosen_facts
-from aqe.testgen.cases import DATA, NONE, Node, Path, literal, replaced, walk
+from aqe.testgen.cases import DATA, NONE, SEQUENCES, Node, Path, literal, replaced, walk
 from aqe.testgen.naming import Namer
 from aqe.testgen.scripts import Script, snake_case
 from aqe.testgen.subject import Subject
@@ -12,6 +13,7 @@ from aqe.testgen.trials import Fact, Trial
 
 MOST_COLUMNS = 6
 NO_RESULT = (NONE, Node("ref", "builtins:null"))
+_IN_TURN = re.compile(r"^builtins:in turn|side_effect$")
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,13 @@ def _body(trial: Trial, facts: list[Fact], lay_out: LayOut) -> Node:
     return Node("body", None, tuple(parts))
 
 
-def _cells(node: Node, subject: Subject, path: Path = (), name: str = "value") -> Iterator[tuple[Path, Node, str]]:
-    """The values that a row could supply, with a name for each. Rows are built at collection, so they call nothing."""
+def _cells(
+    node: Node, subject: Subject, path: Path = (), name: str = "value", *, in_turn: bool = False
+) -> Iterator[tuple[Path, Node, str]]:
+    """The values that a row could supply, with a name for each. Rows are built at collection, so they call nothing.
+
+    Answers that a mock gives `in_turn` are spelt one by one, so their sequence is never one value.
+    """
     if node.kind in ("raises", "warns"):
         yield from (((*path, 0), part, "message") for part in node.parts)
     elif node.kind == "fact":
@@ -110,15 +117,19 @@ def _cells(node: Node, subject: Subject, path: Path = (), name: str = "value") -
         elif node.label == "called_with":
             for at, part in list(enumerate(node.inner.parts))[1:]:
                 yield from _cells(part, subject, (*path, 1, at), "argument")
-    elif len(path) > 1 and node.kind not in ("pair", "arg") and _is_constant(node):
+    elif len(path) > 1 and node.kind not in ("pair", "arg", *SEQUENCES * in_turn) and _is_constant(node):
         yield path, node, name
     else:
         if node.kind in ("arg", "let", "stub", "patch"):
             steps = [w for w in str(node.label).replace(":", ".").split(".") if w not in ("return_value", "__enter__")]
             name = snake_case(steps[-1]) if steps else f"{node.parts[0].label}_result"
+        is_turns = node.kind in ("call", "stub") and bool(_IN_TURN.search(node.label))
+        in_turn = is_turns or (in_turn and node.kind == "arg")
         for at, part in enumerate(node.parts):
             if not (node.kind == "pair" and at == 0) and not (part.kind == "ref" and node.kind == "form"):
-                yield from _cells(part, subject, (*path, at), "content" if node.kind == "write" else name)
+                yield from _cells(
+                    part, subject, (*path, at), "content" if node.kind == "write" else name, in_turn=in_turn
+                )
 
 
 def _is_constant(node: Node) -> bool:

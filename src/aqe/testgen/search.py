@@ -20,12 +20,13 @@ from aqe.testgen.steering import LARGEST_BATCH, Steering
 from aqe.testgen.strategies import Strategies
 from aqe.testgen.subject import Shape
 from aqe.testgen.trials import Failure, Result, Run, Trial
-from aqe.testgen.values import Values
+from aqe.testgen.values import Values, fitted
 from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
 
 MUTANTS_AT_ONCE, HEAVY = 4, 2000
 # The search ends early after this many executions without a find, or after twice those spent before the last one.
 PATIENCE = 12_000
+BY_PEOPLE = ("candidate", "documented", "project")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Search:
         self.incidents = Incidents(lab.subject)
         self.tallies: dict[str, Tally] = {}
         self.sources: Counter[str] = Counter()
+        self.examples: dict[Node, bool] = {}  # the cases that people wrote, and whether the module accepted each
         self.curve: list[tuple[int, int]] = []  # the branches covered, by the count of executions
         self._rng = random.Random(seed)
         self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
@@ -78,6 +80,8 @@ class Search:
                 break
             batch = [self._strategies.patched(case) for case in cases[start : start + LARGEST_BATCH]]
             results = self._try(dict.fromkeys(batch, origin), mixed=True, keep_all=keep_all)
+            if origin in BY_PEOPLE:
+                self.examples |= {case: not r.run.error for case, r in results.items() if not r.run.stopped}
             kept += [result.trial for result in results.values() if result.trial]
         return kept
 
@@ -101,11 +105,8 @@ class Search:
                 known = self._values.remembered(parameter.name, target)[
                     : len(self._knowledge.hints.get(target.key, ())) + 2
                 ]
-                values = [
-                    item.value
-                    for item in known
-                    if matching(parameter.shape, item.value) and parameter is not target.receiver
-                ]
+                offered = (fitted(parameter.shape, item.value) for item in known if parameter is not target.receiver)
+                values = [value for value in offered if matching(parameter.shape, value)]
                 recalled += [self._strategies.fresh(target, "remembered", {parameter.name: value}) for value in values]
         self.seed(recalled, "remembered")
 
@@ -152,7 +153,7 @@ class Search:
                 self._lab.executions += 1
                 results[case] = Result(run)
                 ran = case_of(case.parts[: len(run.types) + 1]) if run.error and not run.stopped else case
-                if self._is_promising(ran, run, claimed) or (keep_all and not run.stopped):
+                if self._is_promising(ran, run, claimed) or (keep_all and not run.stopped and is_closed(ran)):
                     promising.setdefault(ran, (case, self._lab.executions))
         for trial, (case, when) in zip(self._lab.examine(list(promising)), promising.values(), strict=True):
             trial.origin = origins[case]

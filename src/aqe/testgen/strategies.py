@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aqe.testgen import edits, operands, texts
 from aqe.testgen.cases import (
+    TEXTS,
     Node,
     act_of,
     case_of,
@@ -20,15 +21,18 @@ from aqe.testgen.cases import (
     walk,
     without,
 )
+from aqe.testgen.conditions import Condition, read_condition
+from aqe.testgen.formats import Formats
+from aqe.testgen.precedents import Precedents
 from aqe.testgen.slots import Slot, matching, slots_of
 from aqe.testgen.subject import ANYTHING, Shape, Target
 from aqe.testgen.trials import Trial
-from aqe.testgen.values import Values
+from aqe.testgen.values import Values, text_node
 
 MOST_STEPS, LARGEST = 9, 160
 STYLES = ("types", "literals", "patterns", "boundaries", "remembered", "reuse")
 PLAIN_KINDS = ("bool", "int", "float", "str", "bytes", "list", "tuple", "set", "dict")
-NAMES = (*STYLES, "operands", "mutate", "compose", "sequence", "formats")
+NAMES = (*STYLES, "operands", "mutate", "compose", "sequence", "formats", "precedents")
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,7 @@ class Focus:
     target: Target
     parents: Sequence[Trial]
     place: int = -1
-    type_check: str = ""  # the goal's condition, if that is about a value's type
-    is_stubborn: bool = False  # whether it is a branch that earlier steps have missed
+    branch: int = -1  # the goal's place, if it is a branch
 
 
 class Proposal(NamedTuple):
@@ -58,7 +61,10 @@ class Strategies:
             "compose": self._composed,
             "sequence": self._sequenced,
             "formats": self._reformatted,
+            "precedents": self._precedented,
         }
+        self._precedents = Precedents(values)
+        self._formats = Formats(values.knowledge.formats, self._rng)
         # For each target, the places to patch: those that its code names, and those that running it has shown.
         self.needs = {key: dict.fromkeys(target.surroundings) for key, target in self._subject.targets.items()}
         self._consumers: dict[str, list[tuple[Target, str]]] = {}
@@ -77,7 +83,8 @@ class Strategies:
             "literals": target.texts or target.numbers,
             "patterns": target.patterns or any(map(texts.is_template, target.texts)),
             "remembered": any(self._values.remembered(*each) for each in inputs),
-            "formats": focus.is_stubborn and self._values.knowledge.formats and any(map(_is_text, slots)),
+            "formats": self._values.knowledge.formats and any(map(_is_text, slots)),
+            "precedents": focus.parents and focus.branch >= 0 and self._precedents.of(self._condition(focus)),
             "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
             "mutate": focus.parents,
             "sequence": self._consumers
@@ -115,6 +122,9 @@ class Strategies:
         first = next_number(case)
         return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches)), *case.parts])
 
+    def _condition(self, focus: Focus) -> Condition:
+        return read_condition(self._subject.places[focus.branch].condition if focus.branch >= 0 else "")
+
     def _parent(self, focus: Focus) -> Trial | None:
         """A case to start from. Later ones came closer, and cheaper ones make better tests."""
         parents, rng = focus.parents, self._rng
@@ -134,8 +144,8 @@ class Strategies:
         if parent is None or rng.random() < (0.25 if focus.place >= 0 else 0.6):
             return self.fresh(focus.target, style)
         act = act_of(parent.case)
-        if focus.type_check and rng.random() < 0.5:
-            return self._retyped(parent, focus.type_check, style)
+        if (condition := self._condition(focus)).kind == "type check" and rng.random() < 0.5:
+            return self._retyped(parent, condition.text, style)
         if act.kind == "call" and rng.random() < 0.6:
             target = self._subject.targets[act.label]
             if choices := [parameter for parameter in target.parameters if parameter.passing != "receiver"]:
@@ -209,10 +219,16 @@ class Strategies:
         return self.patched(case)
 
     def _reformatted(self, focus: Focus, parent: Trial | None) -> Node | None:
-        """Put in a text that passed some other module's validation. Few fit, so it waits until others have missed."""
+        """Put in a learned text that looks like the one there, or a piece of one."""
         if parent is None or (slot := self._slot(list(filter(_is_text, parent.slots)), parent.case)) is None:
             return None
-        return self._changed(parent.case, slot.path, self._rng.choice(self._values.knowledge.formats))
+        change = self._formats.spliced if self._rng.random() < 0.5 else self._formats.like
+        text = change(slot.node.label, focus.target.texts, slot.name)
+        return self._changed(parent.case, slot.path, text_node(slot.node.kind, text)) if text else None
+
+    def _precedented(self, focus: Focus, parent: Trial | None) -> Node | None:
+        case = self._precedents.applied(parent, self._condition(focus), focus.branch) if parent else None
+        return self.patched(case) if case else None
 
     def _composed(self, focus: Focus, parent: Trial | None) -> Node | None:
         """Put in one input something that the module has returned, another input, or a piece of another case."""
@@ -334,4 +350,4 @@ class Strategies:
 
 
 def _is_text(slot: Slot) -> bool:
-    return slot.node.kind == "str" and any(option.kind == "str" for option in slot.shape.options())
+    return slot.node.kind in TEXTS and any(option.kind == slot.node.kind for option in slot.shape.options())

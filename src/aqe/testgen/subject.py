@@ -163,6 +163,10 @@ class Subject:
             homes.append(homes[place.parent] if place.parent >= 0 else at if at in entries else -1)
         return homes
 
+    @cached_property
+    def stock_kinds(self) -> dict[Node, str]:
+        return {node: kind for kind, nodes in self.stock.items() for node in nodes}
+
     def ancestors(self, kind: str) -> list[str]:
         return self.lineage.get(kind) or [kind]
 

@@ -171,7 +171,7 @@ class Values:
     def _recalled(self, shape: Shape, name: str, target: Target | None, style: str) -> Node | None:
         pool: list[Node] = []
         if style == "remembered" and name != "self":
-            pool = [item.value for item in self.remembered(name, target)]
+            pool = [fitted(shape, item.value) for item in self.remembered(name, target)]
         elif style == "reuse":
             pool = self.worked.get(name, [])
         for _ in range(3 if pool else 0):
@@ -342,6 +342,13 @@ class Values:
 
 def text_node(kind: str, text: str) -> Node:
     return Node(kind, text if kind == "str" else text.encode("latin-1", "replace").decode("latin-1"))
+
+
+def fitted(shape: Shape, node: Node) -> Node:
+    """A text as bytes, or bytes as a text, if only that fits."""
+    if node.kind in TEXTS and not matching(shape, node):
+        return text_node("bytes" if node.kind == "str" else "str", node.label)
+    return node
 
 
 def like(node: Node, value: str | float) -> Node | None:

@@ -5,7 +5,7 @@ import pkgutil
 
 from sqlalchemy import MetaData
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest Alembic revision. A database made from `metadata` is stamped with it."""
 
 VERSION_TABLE = "aqe_version"

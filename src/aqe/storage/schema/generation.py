@@ -31,12 +31,11 @@ module_cases = sa.Table(
 )
 """The cases from which a module's next run starts. They go when the pattern that describes them is forgotten."""
 
-trait_weights = sa.Table(
-    "trait_weights",
+precedents = sa.Table(
+    "precedents",
     metadata,
-    sa.Column("forecast", Text, primary_key=True),
-    sa.Column("trait", Text, primary_key=True),
-    sa.Column("pull", sa.Double, nullable=False),
-    sa.Column("evidence", sa.Double, nullable=False),
+    sa.Column("cue", Text, primary_key=True),
+    sa.Column("value", Text, primary_key=True),
+    sa.Column("weight", sa.Double, nullable=False),
 )
-"""What each trait of a goal or of a case says about its chance of finding something. Both figures are sums."""
+"""How many branches a value, in JSON, has opened whose condition has that word or outline in it."""

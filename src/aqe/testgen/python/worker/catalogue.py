@@ -98,7 +98,7 @@ class Catalogue:
         for name, value in sorted(chosen, key=lambda member: member[0] != _name_of(member[1])):
             reference = f"{self._module.__name__}:{name}"
             if issubclass(type(value), type):
-                if value.__module__ == self._module.__name__:
+                if self._is_written_here(value):
                     self._add_class(value, reference)
             elif id(value) not in self.by_object and callable(value):
                 function = by_name.get(name) or plain_function(value)
@@ -110,8 +110,16 @@ class Catalogue:
             elif type(value).__module__ == "typer.main" and type(value).__name__ == "Typer":
                 self._add_command(name, value, reference, None)
         for _, value in others:  # private classes, whose objects public code may hand out
-            if issubclass(type(value), type) and value.__module__ == self._module.__name__:
+            if issubclass(type(value), type) and self._is_written_here(value):
                 self._add_class(value, None)
+
+    def _is_written_here(self, kind: type) -> bool:
+        """A package may give the classes that it exports its own name as their module."""
+        return kind.__module__ == self._module.__name__ or any(
+            function.__qualname__.rpartition(".")[0] == kind.__qualname__
+            for function in vars(kind).values()
+            if type(function) is FunctionType and function in self._written
+        )
 
     def _add_class(self, kind: type, reference: str | None) -> None:
         if kind in self._classes:

@@ -4,9 +4,7 @@ import ast
 import builtins
 import contextlib
 import copy
-import itertools
 import re
-from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +14,7 @@ from .nodes import Node, form, import_name, named, try_describe
 
 Step = tuple[int, Node]
 
-MOST_STEPS, MOST_ROWS = 12, 12
+MOST_STEPS, MOST_ROWS, MOST_CASES = 12, 100, 3000
 BINDING = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.JoinedStr)
 _UNKNOWN = object()
 
@@ -34,12 +32,14 @@ class Converter:
         self._known: dict[str, Node] = {}  # variables, as a step's number or as a constant
         self._verbatim: set[str] = set()  # names that a statement binds for itself
         self._steps: list[Step] = []
+        self._tables: dict[str, ast.expr] = {}  # what variables were given, as written
 
     def fork(self, constants: dict[str, Node] | None = None) -> "Converter":
         """A converter for a block that sees what this one has read; its cases join this one's."""
         inner = copy.copy(self)
         inner._scope, inner._steps = dict(self._scope), list(self._steps)
         inner._known, inner._verbatim = self._known | (constants or {}), set(self._verbatim)
+        inner._tables = dict(self._tables)
         return inner
 
     def statement(self, node: ast.stmt) -> None:
@@ -50,6 +50,7 @@ class Converter:
                 ast.Assign(targets=[ast.Name(id=name)], value=value)
                 | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
             ):
+                self._tables[name] = value
                 made = self.expression(value)
                 self._known[name] = made if made[0] in ("str", "bytes", "int", "float", "ref") else self._add(made)
             case ast.Expr(value=ast.Call(func=ast.Name(id="print" | "pprint"), args=[value])):
@@ -83,8 +84,11 @@ class Converter:
         """Take what can be taken from statements that were not written for this purpose."""
         for node in body:
             with contextlib.suppress(Exception):
-                if isinstance(node, ast.If | ast.Try | ast.For | ast.While):
-                    self.leniently(node.body)
+                if isinstance(node, ast.For) and (rows := self._rows(ast.unparse(node.target), node.iter)):
+                    for row in rows:
+                        self.fork(row).leniently(node.body)
+                elif isinstance(node, ast.If | ast.Try | ast.For | ast.While) or _is_subtest(node):
+                    self.leniently(node.body)  # type: ignore[attr-defined]
                 elif not isinstance(node, ast.Return):
                     self.statement(node)
                 elif node.value:
@@ -95,23 +99,35 @@ class Converter:
             if isinstance(node, ast.ClassDef):
                 self.fork().file(node.body)
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                for row in list(itertools.islice(self._rows(node), MOST_ROWS)) or [{}]:
+                marks = (mark for mark in node.decorator_list if isinstance(mark, ast.Call) and mark.args[1:])
+                tables = [mark.args for mark in marks if ast.unparse(mark.func).endswith("parametrize")]
+                for row in [row for each in tables for row in self._rows(ast.unparse(each[0]), each[1])] or [{}]:
                     self.fork(row).leniently(node.body)
             else:
                 self.leniently([node])
 
-    def _rows(self, test: ast.FunctionDef | ast.AsyncFunctionDef) -> Iterator[dict[str, Node]]:
-        for mark in test.decorator_list:
-            if isinstance(mark, ast.Call) and ast.unparse(mark.func).endswith("parametrize") and mark.args[1:]:
-                names = re.findall(r"\w+", ast.unparse(mark.args[0]))
-                for row in getattr(mark.args[1], "elts", ()):
-                    wrapped = isinstance(row, ast.Call) and ast.unparse(row.func).endswith("param")
-                    cells = row.args if wrapped else getattr(row, "elts", ()) if len(names) > 1 else [row]
-                    values = {}
-                    for name, cell in zip(names, cells, strict=False):
-                        with contextlib.suppress(UnknownNameError):
-                            values[name] = self.expression(cell)
-                    yield values
+    def _rows(self, columns: str, table: ast.expr) -> list[dict[str, Node]]:
+        """The values that a loop or a parametrised test gives its variables, as far as they are written out."""
+        names, rows = re.findall(r"\w+", columns), []
+        items = self._items(table) if len(self.cases) < MOST_CASES else []
+        for row in items[:: 1 + len(items) // MOST_ROWS]:
+            wrapped = isinstance(row, ast.Call) and ast.unparse(row.func).endswith("param")
+            cells = getattr(row, "args" if wrapped else "elts", ()) if wrapped or names[1:] else [row]
+            values = {}
+            for name, cell in zip(names, cells, strict=False):
+                with contextlib.suppress(UnknownNameError):
+                    values[name] = self.expression(cell)
+            rows.append(values)
+        return rows
+
+    def _items(self, table: ast.expr) -> list[ast.expr]:
+        is_of_pairs = isinstance(table, ast.Call) and getattr(table.func, "attr", "") == "items"
+        table = table.func.value if is_of_pairs else table  # type: ignore[attr-defined]
+        table = self._tables.get(getattr(table, "id", getattr(table, "attr", "")), table)
+        if isinstance(table, ast.Dict):
+            pairs = zip(table.keys, table.values, strict=True)
+            return [ast.Tuple([key, value], ast.Load()) if is_of_pairs else key for key, value in pairs if key]
+        return getattr(table, "elts", [])
 
     def _add(self, node: Node) -> Node:
         number = len(self._steps)
@@ -232,6 +248,10 @@ class Converter:
 
         text = ast.unparse(Slots().generic_visit(copy.deepcopy(node)))
         return re.sub(r"ǂ(\d+)ǂ", r"{\1}", _escaped(text)), parts
+
+
+def _is_subtest(node: ast.stmt) -> bool:
+    return isinstance(node, ast.With) and ".subTest(" in ast.unparse(node.items[0])
 
 
 def _escaped(code: str) -> str:

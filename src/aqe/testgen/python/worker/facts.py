@@ -136,8 +136,7 @@ class Observer:
         names += getattr(kind, "_fields", ()) if isinstance(value, tuple) else ()
         for base in ours:
             names += [n for n, member in vars(base).items() if inspect.isdatadescriptor(member)]
-        public = (n for n in dict.fromkeys(names) if isinstance(n, str) and n.isidentifier() and n[0] != "_")
-        return [name for name in public if not keyword.iskeyword(name)][:MOST_ATTRIBUTES]
+        return [name for name in dict.fromkeys(names) if _is_name(name) and name[0] != "_"][:MOST_ATTRIBUTES]
 
     def _calls(self, subject: Node, double: Double, depth: int = 0) -> Iterator[Fact]:
         calls: list[Call] = double.call_args_list
@@ -155,10 +154,11 @@ class Observer:
             yield "==", form("{0}.call_count", subject), ("int", len(calls), ())
         elif depth == 0 and inspect.isroutine(double._spec):
             yield "not_called", subject, NOTHING
-        for name, value in list(vars(double).items()):
+        attributes = {name: value for name, value in vars(double).items() if _is_name(name)}
+        for name, value in attributes.items():
             if name[0] != "_" and name not in OF_A_MOCK and type(value) is not Double:
                 yield from self.of(form(f"{{0}}.{name}", subject), value, DEEPEST + 1)
-        children = {name: child for name, child in vars(double).items() if type(child) is Double}
+        children = {name: child for name, child in attributes.items() if type(child) is Double}
         for name, child in children.items():
             facts = list(self._calls(form(f"{{0}}.{name}", subject), child, depth + 1)) if depth < 6 else []
             yield from facts[1:] if name in PLUMBING and child.call_args_list else facts
@@ -171,10 +171,15 @@ class Observer:
         def written(value: Any) -> Node:
             return try_describe(value, expected=True) or self._known(NOTHING, value) or named("unittest.mock:ANY")
 
-        if not all(name.isidentifier() and not keyword.iskeyword(name) for name in call.kwargs):
+        if not all(map(_is_name, call.kwargs)):
             return named("unittest.mock:ANY")
         options = {name: written(value) for name, value in call.kwargs.items()}
         return construct(named("unittest.mock:call"), *map(written, call.args), **options)
+
+
+def _is_name(name: object) -> bool:
+    """Whether it can be written in code. `getattr` and `**` take any text."""
+    return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _attribute(name: str, value: Any) -> Any:
@@ -184,4 +189,6 @@ def _attribute(name: str, value: Any) -> Any:
 def _methods(spec: Any) -> list[str]:
     if isinstance(spec, type):
         spec = [name for name, member in vars(spec).items() if inspect.isfunction(member)]
-    return [name for name in spec if name[0] != "_"][:MOST_ATTRIBUTES] if isinstance(spec, list) else []
+    return (
+        [name for name in spec if _is_name(name) and name[0] != "_"][:MOST_ATTRIBUTES] if isinstance(spec, list) else []
+    )

@@ -29,9 +29,13 @@ class Subject(importlib.machinery.SourceFileLoader):
         for name in [name for name in sys.modules if name.partition(".")[0] == top]:
             del sys.modules[name]
         sys.meta_path.insert(0, self)
-        module = importlib.import_module(self.name)
+        importlib.import_module(self.name)
         self.mutants.find_functions()
-        return module
+        return self._module
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._module = module  # it may put a proxy in its own place in `sys.modules`
+        super().exec_module(module)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
