@@ -1,9 +1,11 @@
 """Real modules to generate tests for: an environment that has them, and a scratch project for each."""
 
 import json
+import re
 import shutil
 import statistics
 import subprocess
+import tarfile
 from pathlib import Path
 
 DATA = Path(__file__).with_name("data")
@@ -37,6 +39,21 @@ def lay_out(module, interpreter, project):
         shutil.copy(top, project)
     (project / "pytest.ini").write_text("[pytest]\npythonpath = .\n", encoding="utf-8")
     return name.as_posix()
+
+
+def published_tests(entry, folder):
+    """The folder of the test files in a distribution's source archive, which is downloaded once."""
+    release = folder / f"{entry['distribution']}-{entry['version']}"
+    if not (tests := release / "tests").exists():
+        download = ["uv", "tool", "run", "-q", "pip", "download", "-q", "--no-deps", "--dest", release, "--no-binary"]
+        subprocess.run([*download, entry["distribution"], f"{entry['distribution']}=={entry['version']}"], check=True)
+        with tarfile.open(next(release.glob("*.tar.gz"))) as archive:
+            tests.mkdir()
+            for member in archive:
+                if member.isfile() and re.search(r"/(test\w*|\w+_test)\.py$", member.name):
+                    name = re.sub(r"\W", "_", member.name.partition("/")[2].removesuffix(".py"))
+                    (tests / f"test_{name}.py").write_bytes(archive.extractfile(member).read())
+    return tests
 
 
 def interval(values):

@@ -1,11 +1,12 @@
 """Does what the generator learned on some modules make it better on others, and on the same one after an edit?
 
-Usage: python benchmarks/transfer.py MODULES_JSON --env FOLDER
+Usage: python benchmarks/transfer.py MODULES_JSON --env FOLDER [--keep FOLDER]
 
-MODULES_JSON is added to data/learning-modules.json, and the distributions are split between training and testing.
-`--test data/format-modules.json` adds a list on which only the cold and the fully trained store are compared.
-Training goes through the real store and task lifecycle. Only the search is run, without writing files, and coverage
-is the share of the places (branch arms, handlers and function entries) that a writable case reaches.
+The modules of MODULES_JSON and data/learning-modules.json are split by distribution between training and testing.
+data/training-modules.json adds to the first, and each list after `--test` to the second. A training module comes with
+its project's published tests, and goes through the real store and task lifecycle; a test module comes with none.
+Only the search is run, without writing files, and coverage is the share of the places (branch arms, handlers and
+function entries) that a writable case reaches.
 """
 
 import argparse
@@ -13,14 +14,18 @@ import ast
 import contextlib
 import copy
 import dataclasses
+import functools
+import multiprocessing
 import random
+import shutil
 import tempfile
+import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean, median
 
-from subjects import DATA, environment, interval, lay_out, listed
+from subjects import DATA, environment, interval, lay_out, listed, published_tests
 
 from aqe.agents.generator_memory import GeneratorMemory
 from aqe.agents.lifecycle import Outcome
@@ -65,9 +70,11 @@ class Fixed(Chooser):
 class Subject:
     """One module with its workers, searched again and again."""
 
-    def __init__(self, stack, module, python, edit=None):
+    def __init__(self, stack, module, python, edit=None, tests=None):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         source = folder / "project" / lay_out(module, python, folder / "project")
+        if tests:
+            shutil.copytree(tests, folder / "project" / "tests")
         if edit:
             source.write_text(edit(source.read_text(encoding="utf-8")), encoding="utf-8")
         self.order = Order(folder / "project", source, folder, str(python), seconds=None, executions=EXECUTIONS)
@@ -80,7 +87,7 @@ class Subject:
         search = Search(self.lab, Archive(self.lab.subject), knowledge, Budget(executions=executions), seed)
         if only:
             search.steering.chooser = Fixed(random.Random(seed), only)
-        explore(self.lab, search, self.order, knowledge, [], None, Control())
+        explore(self.lab, search, self.order, knowledge, self.lab.language.existing_tests(), None, Control())
         return search
 
     def curve(self, search):
@@ -95,23 +102,30 @@ def as_task(app, name, work):
     )
 
 
-def train(app, subjects, first, last, executions):
-    for number in range(first, last):
-        subject = subjects[number % len(subjects)]
+@functools.cache
+def app_at(folder):
+    return App(load_settings(folder, {"XDG_DATA_HOME": str(folder)}))
 
-        def work(task, subject=subject, number=number):
-            memory = GeneratorMemory(task, subject.order.name)
-            known = memory.recall(subject.question)
-            if number >= len(subjects):  # it stands for a new module, so it gets nothing that it left itself
-                known = dataclasses.replace(known, cases=(), values={}, formats=())
-            search = subject.search(known, number, executions)
-            chosen = Selection(subject.lab, search.archive, Budget()).choose() if number < len(subjects) else []
-            learned = lessons.of(search, chosen)
-            memory.keep(learned, "pytest")
-            tallies = {name: tally for name, tally in learned.strategies.items() if name in NAMES}
-            return Outcome(None, True, "", steps=learned.steps, metadata={"strategies": tallies})
 
-        as_task(app, subject.order.name, work)
+def train(store, entry, python, seeds, executions, tests):
+    """One task for each seed. Without its `tests`, the module is one that the store has already seen."""
+
+    def work(seed, task):
+        memory = GeneratorMemory(task, subject.order.name)
+        known = memory.recall(subject.question)
+        if not tests:  # it stands for a new module, so it gets nothing that it left itself
+            known = dataclasses.replace(known, cases=(), values={}, formats=(), precedents={})
+        search = subject.search(known, seed, executions)
+        chosen = Selection(subject.lab, search.archive, Budget(time.monotonic() + 1)).choose() if tests else []
+        learned = lessons.of(search, chosen)
+        memory.keep(learned, "pytest")
+        tallies = {name: tally for name, tally in learned.strategies.items() if name in NAMES}
+        return Outcome(None, True, "", steps=learned.steps, metadata={"strategies": tallies})
+
+    with contextlib.ExitStack() as stack:
+        subject = Subject(stack, entry["module"], python, tests=tests)
+        for seed in seeds:
+            as_task(app_at(store), subject.order.name, functools.partial(work, seed))
 
 
 def recalled(app, subject):
@@ -127,12 +141,15 @@ def recalled(app, subject):
     return found[0]
 
 
-def measure(module, python, conditions, seeds):
+def measure(module, python, stores, seeds, skip):
     """Each condition's coverage curves, and the executions that a run after an edit needs."""
     with contextlib.ExitStack() as stack:
         subject = Subject(stack, module, python)
+        offered = conditions({name: recalled(app_at(store), subject) for name, store in stores.items()})
         curves = defaultdict(list)
-        for name, (knowledge, only) in conditions.items():
+        for name, (knowledge, only) in offered.items():
+            if name.startswith(tuple(skip)):
+                continue
             for seed in range(1 if name.startswith("only") else seeds):  # a single strategy is far behind
                 search = subject.search(knowledge, seed, only=only)
                 killed = len(search.archive.killers) / max(1, len(subject.lab.subject.mutants))
@@ -166,61 +183,77 @@ def main():
     parser.add_argument("--python", default="3.11")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", type=int, nargs="+", default=[10, 100, 500])
-    parser.add_argument("--training-executions", type=int, default=600)
-    parser.add_argument("--test", type=Path, nargs="*", default=[], help="more lists of modules to test on")
+    parser.add_argument("--training-executions", type=int, default=600, help="twice that for a module's first")
+    parser.add_argument("--test", type=Path, nargs="*", default=[DATA / "format-modules.json"])
     parser.add_argument("--skip", nargs="*", default=[], help="leave out the conditions whose names start so")
+    parser.add_argument("--keep", type=Path, help="a folder in which the trained stores are kept for later runs")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
-    entries, others = listed(options.modules, DATA / "learning-modules.json"), listed(*options.test)
-    python = environment(options.env, entries + others, options.python)
-    training = [entry["module"] for entry in entries if entry["distribution"] in TRAINED_ON]
-    groups = {
-        "The other distributions": [entry["module"] for entry in entries if entry["distribution"] not in TRAINED_ON],
-        **{file.name: [entry["module"] for entry in listed(file)] for file in options.test},
-    }
+    entries = listed(options.modules, DATA / "learning-modules.json")
+    training = [entry for entry in entries if entry["distribution"] in TRAINED_ON]
+    training += listed(DATA / "training-modules.json")
+    groups = {"general": [entry for entry in entries if entry not in training]}
+    groups |= {file.stem: listed(file) for file in options.test}
+    testing = [entry for group in groups.values() for entry in group]
+    assert {e["distribution"] for e in training}.isdisjoint(e["distribution"] for e in testing)
+    python = environment(options.env, training + testing, options.python)
     random.Random(0).shuffle(training)
-    stores = trained_stores(training, [module for group in groups.values() for module in group], python, options)
-    trained = f"{options.tasks[-1]} tasks"
-    for number, (title, modules) in enumerate(groups.items()):
-        with ProcessPoolExecutor(options.jobs) as pool:
-            jobs = []
-            for module in modules:
-                offered = conditions(stores[module], trained, whole=not number).items()
-                wanted = {name: each for name, each in offered if not name.startswith(tuple(options.skip))}
-                jobs.append(pool.submit(measure, module, python, wanted, options.seeds))
-            results = [job.result() for job in jobs]
-        print(f"{title}: {len(modules)} modules, after training on {len(training)}.")
-        report([runs for runs, _ in results], trained)
-        before, after = zip(*(repeat for _, repeat in results), strict=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        stores = trained_stores(training, (options.keep or Path(scratch)).resolve(), python, options)
+        with workers(options) as pool:
+            jobs = {
+                title: [pool.submit(measure, e["module"], python, stores, options.seeds, options.skip) for e in group]
+                for title, group in groups.items()
+            }
+            results = {title: [job.result() for job in each] for title, each in jobs.items()}
+    results["all"] = [result for each in results.values() for result in each]
+    for title, measured in results.items():
+        print(f"{title}: {len(measured)} modules, after training on {len(training)}.")
+        report([runs for runs, _ in measured], list(stores)[-1])
+        before, after = zip(*(repeat for _, repeat in measured), strict=True)
         shares = [again / first for first, again in zip(before, after, strict=True)]
         print(f"After an edit, the earlier coverage is back in {sum(after) / sum(before):.3f} of the", end=" ")
-        print(f"executions (median {median(shares):.3f}, worst {max(shares):.3f}; target: at most 0.1)", flush=True)
+        print(f"executions (median {median(shares):.3f}, worst {max(shares):.3f}; target: at most 0.1)")
 
 
-def trained_stores(training, testing, python, options):
-    """For each test module, what the store tells the generator after each number of tasks."""
-    known = {module: {} for module in testing}
-    with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        app = stack.enter_context(contextlib.closing(App(load_settings(Path(folder), {"XDG_DATA_HOME": folder}))))
-        teachers, unseen = ([Subject(stack, module, python) for module in group] for group in (training, testing))
-        for done, tasks in zip([0, *options.tasks], options.tasks, strict=False):
-            train(app, teachers, done, tasks, options.training_executions)
-            for module, subject in zip(testing, unseen, strict=True):
-                known[module][f"{tasks} tasks"] = recalled(app, subject)
-    return known
+def workers(options):
+    return ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"))
 
 
-def conditions(stores, trained, *, whole):
+def trained_stores(training, folder, python, options):
+    """A store for each number of tasks. Past the last module, tasks go round the modules again."""
+    stores, earlier = {}, None
+    for done, tasks in zip([0, *options.tasks], options.tasks, strict=False):
+        store = stores[f"{tasks} tasks"] = folder / str(tasks)
+        if not store.exists():
+            draft = folder / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            shutil.copytree(earlier, draft) if earlier else draft.mkdir(parents=True)
+            with workers(options) as pool:
+                jobs = []
+                for at, entry in enumerate(training):
+                    seeds = [number for number in range(done, tasks) if number % len(training) == at]
+                    job = functools.partial(pool.submit, train, draft, entry, python)
+                    if at in seeds:
+                        tests = published_tests(entry, options.env / "sources")
+                        jobs.append(job([seeds.pop(0)], 2 * options.training_executions, tests))
+                    jobs += [job(seeds, options.training_executions, None)] if seeds else []
+                for each in jobs:
+                    each.result()
+            draft.rename(store)
+        earlier = store
+    return stores
+
+
+def conditions(stores):
     """By name: the knowledge, and the only strategies to choose among at random, if the choice is not learned."""
-    known = stores[trained]
-    if not whole:
-        return {"cold": (Knowledge(), None), trained: (known, None)}
+    *_, known = stores.values()
+    values = {name: getattr(known, name) for name in ("values", "formats", "precedents")}
     return {
         "cold": (Knowledge(), None),
         **{name: (knowledge, None) for name, knowledge in stores.items()},
-        "without the policy": (Knowledge(values=known.values, formats=known.formats), None),
-        "without values": (dataclasses.replace(known, values={}, formats=()), None),
+        "without the policy": (Knowledge(**values), None),
+        "without values": (dataclasses.replace(known, values={}, formats=(), precedents={}), None),
         "random choice": (Knowledge(), NAMES),
         **{f"only {name}": (Knowledge(), [name]) for name in ("types", "literals", "operands", "mutate")},
     }
