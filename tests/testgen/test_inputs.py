@@ -365,3 +365,22 @@ def test_the_rows_of_a_table_in_the_projects_tests_are_tried(shop, test):
     """
     shop.write({"lock.py": lock, "test_own.py": f"import pytest, unittest\nfrom lock import unlock\n{test}\n"})
     assert shop.generate("lock.py", budgetExecutions=40).branch_coverage == 1.0
+
+
+def test_a_call_of_the_projects_code_stays_out_of_a_tables_rows(shop):
+    checks = f"""
+        import zlib
+        from helpers import apply
+        def check(key):
+            '''
+            >>> apply(check, "k7Qx")
+            >>> apply(check, "p2Zr")
+            '''
+            if zlib.crc32(key.encode()) == {zlib.crc32(b"k7Qx")}:
+                raise ValueError("refused")
+            if zlib.crc32(key.encode()) == {zlib.crc32(b"p2Zr")}:
+                raise ValueError("refused")
+    """
+    shop.write({"checks.py": checks, "helpers.py": "def apply(function, value):\n    return function(value)\n"})
+    assert shop.generate("checks.py", budgetExecutions=2).tests == 2
+    assert shop.pytest() == 0

@@ -16,6 +16,8 @@
 | case | | the steps; the last is the one under test |
 """
 
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -115,6 +117,12 @@ def is_closed(case: Node) -> bool:
 def is_data(node: Node) -> bool:
     """Whether the node is only literals and collections of them, and so holds no code."""
     return all(part.kind in DATA for part in walk(node))
+
+
+def is_portable(node: Node) -> bool:
+    """Whether all that it imports comes with the language, and so nothing with a project."""
+    modules = (re.split("[.:]", part.label)[0] for part in walk(node) if part.kind == "ref")
+    return sys.stdlib_module_names.issuperset(modules)
 
 
 def as_data(node: Node) -> Any:

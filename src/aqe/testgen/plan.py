@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from aqe.testgen.assertions import chosen_facts
-from aqe.testgen.cases import DATA, NONE, SEQUENCES, Node, Path, literal, replaced, walk
+from aqe.testgen.cases import DATA, NONE, SEQUENCES, Node, Path, is_portable, literal, replaced, walk
 from aqe.testgen.naming import Namer
 from aqe.testgen.scripts import Script, snake_case
 from aqe.testgen.subject import Subject
@@ -46,13 +46,13 @@ def plan(chosen: Sequence[Trial], subject: Subject, lay_out: LayOut, taken: Sequ
         chosen, key=lambda t: (order[t.target.key] if t.target else -1, bool(t.run.error), len(t.case.parts), t.cost)
     )
     facts = _facts(chosen)
-    _align(chosen, facts, subject, lay_out)
+    _align(chosen, facts, lay_out)
     groups: dict[object, list[tuple[Trial, Node]]] = {}
     for trial in chosen:
         body = _body(trial, facts[trial], lay_out)
-        groups.setdefault((_skeleton(body, subject), tuple(trial.run.drives)), []).append((trial, body))
+        groups.setdefault((_skeleton(body), tuple(trial.run.drives)), []).append((trial, body))
     namer = Namer(subject, chosen, taken)
-    return [test for group in groups.values() for test in _tests(group, subject, namer)]
+    return [test for group in groups.values() for test in _tests(group, namer)]
 
 
 def _facts(chosen: Sequence[Trial]) -> dict[Trial, list[Fact]]:
@@ -68,11 +68,11 @@ def _facts(chosen: Sequence[Trial]) -> dict[Trial, list[Fact]]:
     return facts
 
 
-def _align(chosen: Sequence[Trial], facts: dict[Trial, list[Fact]], subject: Subject, lay_out: LayOut) -> None:
+def _align(chosen: Sequence[Trial], facts: dict[Trial, list[Fact]], lay_out: LayOut) -> None:
     """Have like cases assert the same things where they can, so that they fit in one table."""
     alike: dict[object, list[Trial]] = {}
     for trial in chosen:
-        alike.setdefault(_skeleton(_body(trial, [], lay_out), subject), []).append(trial)
+        alike.setdefault(_skeleton(_body(trial, [], lay_out)), []).append(trial)
     for trials in alike.values():
         wanted = {(fact.relation, fact.subject) for trial in trials for fact in facts[trial]}
         for trial in trials:
@@ -95,10 +95,11 @@ def _body(trial: Trial, facts: list[Fact], lay_out: LayOut) -> Node:
 
 
 def _cells(
-    node: Node, subject: Subject, path: Path = (), name: str = "value", *, in_turn: bool = False
+    node: Node, path: Path = (), name: str = "value", *, in_turn: bool = False, is_expected: bool = False
 ) -> Iterator[tuple[Path, Node, str]]:
-    """The values that a row could supply, with a name for each. Rows are built at collection, so they call nothing.
+    """The values that a row could supply, with a name for each.
 
+    Rows are built at collection, where an error stops the whole file, so no input in them runs the project's code.
     Answers that a mock gives `in_turn` are spelt one by one, so their sequence is never one value.
     """
     if node.kind in ("raises", "warns"):
@@ -110,14 +111,19 @@ def _cells(
         if node.label in ("==", "is"):
             yield from _cells(
                 node.inner,
-                subject,
                 (*path, 1),
                 "expected" if not words.isidentifier() else f"expected_{words.rpartition('_')[2]}",
+                is_expected=True,
             )
         elif node.label == "called_with":
             for at, part in list(enumerate(node.inner.parts))[1:]:
-                yield from _cells(part, subject, (*path, 1, at), "argument")
-    elif len(path) > 1 and node.kind not in ("pair", "arg", *SEQUENCES * in_turn) and _is_constant(node):
+                yield from _cells(part, (*path, 1, at), "argument")
+    elif (
+        len(path) > 1
+        and node.kind not in ("pair", "arg", *SEQUENCES * in_turn)
+        and _is_constant(node)
+        and (is_expected or not any(map(_calls_project, walk(node))))
+    ):
         yield path, node, name
     else:
         if node.kind in ("arg", "let", "stub", "patch"):
@@ -127,9 +133,7 @@ def _cells(
         in_turn = is_turns or (in_turn and node.kind == "arg")
         for at, part in enumerate(node.parts):
             if not (node.kind == "pair" and at == 0) and not (part.kind == "ref" and node.kind == "form"):
-                yield from _cells(
-                    part, subject, (*path, at), "content" if node.kind == "write" else name, in_turn=in_turn
-                )
+                yield from _cells(part, (*path, at), "content" if node.kind == "write" else name, in_turn=in_turn)
 
 
 def _is_constant(node: Node) -> bool:
@@ -138,8 +142,12 @@ def _is_constant(node: Node) -> bool:
     )
 
 
-def _skeleton(body: Node, subject: Subject) -> Node:
-    for path, node, _ in _cells(body, subject):
+def _calls_project(node: Node) -> bool:
+    return node.kind == "form" and "(" in node.label and not is_portable(node)
+
+
+def _skeleton(body: Node) -> Node:
+    for path, node, _ in _cells(body):
         # No result at all is a different behaviour, and gets a test of its own.
         statement = body.parts[path[0]]
         is_result = statement.kind == "fact" and statement.parts[0].kind == "local"
@@ -147,13 +155,13 @@ def _skeleton(body: Node, subject: Subject) -> Node:
     return body
 
 
-def _tests(group: list[tuple[Trial, Node]], subject: Subject, namer: Namer) -> Iterator[PlannedTest]:
+def _tests(group: list[tuple[Trial, Node]], namer: Namer) -> Iterator[PlannedTest]:
     trials, body = [trial for trial, _ in group], group[0][1]
-    tables = [list(_cells(each, subject)) for _, each in group]
+    tables = [list(_cells(each)) for _, each in group]
     varying = [at for at in range(len(tables[0])) if len({table[at][1] for table in tables}) > 1]
     if len(varying) > MOST_COLUMNS:
         for half in (group[: len(group) // 2], group[len(group) // 2 :]):
-            yield from _tests(half, subject, namer)
+            yield from _tests(half, namer)
         return
     used = {str(node.label) for node in walk(body) if node.kind in ("local", "let", "step")}
     columns: list[str] = []
