@@ -34,6 +34,9 @@ BANKING = """
             raise ValueError("invalid")
         return {name}[:2]
 """
+LADDER = "def rank(a: int, b: int):\n" + "".join(
+    f"    if a * 3 + b == {n}731:\n        return {n}\n" for n in range(1, 6)
+)
 
 
 def banking(function, name):
@@ -73,10 +76,7 @@ def test_a_value_shown_once_serves_other_modules_by_name_and_by_meaning(shop):
 
 
 def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop, aqe):
-    ladder = "def rank(a: int, b: int):\n" + "".join(
-        f"    if a * 3 + b == {n}731:\n        return {n}\n" for n in range(1, 6)
-    )
-    shop.write({"ladder.py": ladder})
+    shop.write({"ladder.py": LADDER})
     first = shop.generate("ladder.py", budgetExecutions=1500)
     assert "ladder.py" in aqe("learn", "status").stdout
     (shop.project / first.test_file).unlink()
@@ -88,6 +88,19 @@ def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop, aqe):
     aqe("patterns", "forget", pattern["id"])
     forgotten = shop.generate("ladder.py", budgetExecutions=5, outputFile="test_again.py")
     assert not any("cases" in reused.what for reused in forgotten.reused)
+
+
+def test_a_module_that_has_moved_starts_from_the_cases_of_its_episode(shop):
+    shop.write({"ladder.py": LADDER, "ladders.py": LADDER.replace("rank", "grade")})
+    (shop.project / shop.generate("ladder.py", budgetExecutions=1500).test_file).unlink()
+    (shop.project / "ladder.py").unlink()
+    shop.write({"games/__init__.py": "", "games/rank_ladder.py": LADDER})
+    moved = shop.generate("games/rank_ladder.py", budgetExecutions=12)
+    assert moved.branch_coverage == 1.0
+    assert any(reused.what.startswith("cases from ladder.py") and reused.found for reused in moved.reused)
+    unlike = shop.generate("ladders.py", budgetExecutions=12)
+    assert unlike.branch_coverage < 1.0
+    assert not any("cases" in reused.what for reused in unlike.reused)
 
 
 def test_the_demo_measures_a_better_run_after_learning(aqe):

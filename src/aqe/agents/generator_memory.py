@@ -1,19 +1,17 @@
 """The test generator's memory: what it is told before a search, and what is kept afterwards."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from pathlib import Path
 
 from aqe.agents.lifecycle import Task
 from aqe.models.generation import PatternUsed, Reused
 from aqe.storage import fulltext
 from aqe.storage import generation as sql
-from aqe.storage.episodes import Episode
 from aqe.storage.generation import LearnedValue
 from aqe.storage.precedents import add_precedents, load_precedents
 from aqe.storage.schema.generation import input_name_embeddings
-from aqe.testgen.cases import Node, from_json
+from aqe.testgen.cases import Node, from_json, is_portable
 from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, formats_among, values_in
 from aqe.testgen.reflection import reflection
 
@@ -24,7 +22,8 @@ SHORTEST_PART, PATTERNS_PER_FUNCTION, MOST_QUERIES = 4, 3, 40
 class GeneratorMemory:
     def __init__(self, task: Task, source: str) -> None:
         self._task, self._source = task, source
-        self._cases_id = sql.cases_id(task.settings.project_key, source)
+        self._cases_from = source
+        self._functions: list[str] = []
         self._titles: dict[str, str] = {}
         self._knowledge = Knowledge()
         if task.learning and task.policy.table:
@@ -39,18 +38,35 @@ class GeneratorMemory:
             for text in (*question.inputs, *(description for _, description in targets)):
                 if task.embedder.problem is None:  # embedded on other threads while the rest is read
                     task.embedder.start(text)
-            cases = [from_json(case) for case in sql.load_cases(connection, self._cases_id)]
             formats = formats_among(sql.best_texts(connection, FORMATS_AMONG))
             precedents: dict[str, dict[Node, float]] = defaultdict(dict)
             for cue, value, weight in load_precedents(connection, question.cues):
                 precedents[cue][from_json(value)] = weight
-        # With nothing learned there is no episode, and no reason to wait for the model.
-        leanings = _leanings(task.episodes) if task.policy.table else {}
+        self._functions = list(question.targets)[:MOST_QUERIES]
+        cases = self._cases_of(self._source) or self._borrowed_cases()
         values = recall_values(task, question.inputs)
         hints = self._hints(targets)
-        policy = copy.deepcopy(task.policy)
-        self._knowledge = Knowledge(policy, values, hints, cases, leanings, formats, dict(precedents))
+        self._knowledge = Knowledge(task.policy, values, hints, cases, formats, dict(precedents))
         return self._knowledge
+
+    def _borrowed_cases(self) -> list[Node]:
+        """Those of the most similar episode whose functions are mostly here: the module has moved, or has a sibling."""
+        task = self._task
+        for episode in task.episodes if task.policy.table else ():  # or else there is none, and no need of the model
+            source, functions = episode.metadata.get("source", ""), episode.metadata.get("functions", ())
+            is_alike = 2 * len({*functions} & {*self._functions}) > len(functions)
+            is_alike = is_alike and Path(source).suffix == Path(self._source).suffix
+            if is_alike and (cases := list(filter(is_portable, self._cases_of(source)))):
+                self._cases_from = source
+                return cases
+        return []
+
+    def _cases_of(self, source: str) -> list[Node]:
+        with self._task.database.read() as connection:
+            return [from_json(case) for case in sql.load_cases(connection, self._cases_id(source))]
+
+    def _cases_id(self, source: str) -> str:
+        return sql.cases_id(self._task.settings.project_key, source)
 
     def _hints(self, targets: Sequence[tuple[str, str]]) -> dict[str, list[Remembered]]:
         hints: dict[str, list[Remembered]] = defaultdict(list)
@@ -71,12 +87,19 @@ class GeneratorMemory:
                 if lessons.cases:
                     text = f"Start {self._source} from its {len(lessons.cases)} useful cases. "
                     text += reflection(lessons.strategies)
-                    sql.save_cases(connection, self._cases_id, lessons.cases, text, self._task.agent, framework)
+                    key = self._cases_id(self._source)
+                    sql.save_cases(connection, key, lessons.cases, text, self._task.agent, framework)
 
     def credits(self, lessons: Lessons) -> dict[str, bool]:
         """Whether each pattern helped. One that was merely not needed is left out, so that it loses nothing."""
         helped = {pattern.id: True for pattern in self.patterns_used(lessons) if pattern.found}
-        return helped | ({self._cases_id: True} if lessons.strategies.get("earlier cases", Tally()).found else {})
+        if lessons.strategies.get("earlier cases", Tally()).found:
+            helped[self._cases_id(self._cases_from)] = True
+        return helped
+
+    def for_episode(self) -> dict[str, object]:
+        """What a later task needs to know of this one, to borrow its cases."""
+        return {"source": self._source, "functions": self._functions}
 
     def patterns_used(self, lessons: Lessons) -> list[PatternUsed]:
         used = [
@@ -92,13 +115,14 @@ class GeneratorMemory:
         searching = [
             tally for name, tally in lessons.strategies.items() if any(step.action == name for step in lessons.steps)
         ]
+        lender = "the last run" if self._cases_from == self._source else self._cases_from
         parts = [
-            (len(known.cases), "cases from the last run", lessons.strategies.get("earlier cases", Tally())),
+            (len(known.cases), f"cases from {lender}", lessons.strategies.get("earlier cases", Tally())),
             (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
             (len(known.formats), "learned text formats", lessons.strategies.get("formats", Tally())),
             (len(set().union(*known.precedents.values())), "precedents", lessons.strategies.get("precedents", Tally())),
             (
-                sum(map(len, known.policy.table.values())),
+                sum(step.action in known.policy.table.get(step.state, ()) for step in lessons.steps),
                 "learned strategy values",
                 Tally(*map(sum, zip(Tally(), *searching, strict=True))),
             ),
@@ -130,14 +154,3 @@ def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembere
         name: [item for other in dict.fromkeys(similar) for item in by_name[other]] for name, similar in names.items()
     }
     return {name: items[:VALUES_PER_INPUT] for name, items in found.items() if items}
-
-
-def _leanings(episodes: Sequence[Episode]) -> dict[str, float]:
-    """Each strategy's finds for each execution on similar modules, against the average strategy's."""
-    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for episode in episodes:
-        for name, (executions, found) in episode.metadata.get("strategies", {}).items():
-            totals[name][0] += episode.similarity * executions
-            totals[name][1] += episode.similarity * found
-    yields = {name: (found + 1) / (executions + 50) for name, (executions, found) in totals.items()}
-    return {name: min(2.0, max(0.5, rate / fmean(yields.values()))) for name, rate in yields.items()}

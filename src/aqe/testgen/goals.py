@@ -1,12 +1,15 @@
 """The search's open goals, and which to work on next."""
 
 import random
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aqe.testgen.archive import Archive
 from aqe.testgen.conditions import read_condition
-from aqe.testgen.policy import Chooser
+from aqe.testgen.policy import Chooser, State
 from aqe.testgen.strategies import Focus
+from aqe.testgen.trials import Run
 
 
 @dataclass(eq=False)
@@ -15,6 +18,8 @@ class Goal:
 
     aim: str
     number: int
+    place: int  # for a target, its entry
+    gate: int  # the place that a run must reach to come up to it
     kind: str = ""  # its aim, or more exactly what the branch tests or how much of the target is covered
     mutants: list[int] = field(default_factory=list)
     misses: int = 0  # steps since its last find
@@ -26,6 +31,7 @@ class Attempt:
     """One step of the search."""
 
     goal: Goal
+    state: State
     focus: Focus
 
 
@@ -36,7 +42,8 @@ class Goals:
         self._all: dict[tuple[str, int], Goal] = {}
         self._open: list[Goal] = []
         self._as_of = (-1, -1)
-        self._unfinished: set[int] = set()  # the places that are uncovered, or have such a one under them
+        self._uncovered: Counter[int] = Counter()  # at each place and under it
+        self._passes: Counter[int] = Counter()
         self._paying: Goal | None = None  # if the last step found something, its goal
 
     def next(self, *, early: bool) -> Attempt | None:
@@ -48,31 +55,38 @@ class Goals:
         if (now := (len(archive.trials), len(archive.alive))) != self._as_of:
             self._as_of = now
             self._refresh()
-        exploring = early or archive.alive or self._unfinished
+        exploring = early or archive.alive or self._uncovered
         goals = [g for g in self._open if (g.aim != "tidy" or g.misses < 3) and (g.aim != "explore" or exploring)]
         if not goals:
             return None
         goal = self._paying if self._paying and self._paying in goals else self._drawn(goals)
-        return Attempt(goal, self._focus(goal))
+        return Attempt(goal, self.state(goal), self._focus(goal))
 
-    def learn(self, goal: Goal, seconds: float, *, found: bool) -> None:
+    def state(self, goal: Goal) -> State:
+        return State.of(goal.kind, goal.misses, self._passes[goal.gate], self._uncovered[goal.place])
+
+    def learn(self, goal: Goal, runs: Iterable[Run], seconds: float, *, found: bool) -> None:
         self._paying = goal if found else None
         goal.misses = 0 if found else goal.misses + 1
         goal.seconds += seconds
+        for run in runs:
+            self._passes.update(run.hits)
 
     def _drawn(self, goals: list[Goal]) -> Goal:
+        states = [self.state(goal) for goal in goals]
+        promises = {state: self._chooser.promise(state) ** 1.5 for state in set(states)}
         weights = [
-            self._chooser.level(goal.kind, goal.misses) ** 1.5 / (1 + goal.misses / 10 + 100 * goal.seconds)
-            for goal in goals
+            (promises[state] / (1 + goal.misses / 10 + 100 * goal.seconds)) ** 1.7
+            for goal, state in zip(goals, states, strict=True)
         ]
         return self._rng.choices(goals, weights)[0]
 
     def _refresh(self) -> None:
         archive, places = self._archive, self._subject.places
-        self._unfinished = set(range(len(places))) - archive.covered
+        self._uncovered = Counter(set(range(len(places))) - archive.covered)
         for at in reversed(range(len(places))):
-            if at in self._unfinished and places[at].parent >= 0:
-                self._unfinished.add(places[at].parent)
+            if at in self._uncovered and places[at].parent >= 0:
+                self._uncovered[places[at].parent] += self._uncovered[at]
         self._open = [
             *(self._goal("branch", place) for place in archive.open_places()),
             *(self._goal("mutant", place, mutants) for place, mutants in archive.survivors().items()),
@@ -82,7 +96,9 @@ class Goals:
 
     def _goal(self, aim: str, number: int, mutants: list[int] | None = None) -> Goal:
         if (aim, number) not in self._all:
-            self._all[aim, number] = Goal(aim, number)
+            place = self._subject.own[number].entry if aim == "explore" else number
+            gate = self._subject.places[place].parent if aim == "branch" else place
+            self._all[aim, number] = Goal(aim, number, place, gate)
         goal = self._all[aim, number]
         goal.mutants, goal.kind = mutants or [], self._kind(goal)
         return goal
@@ -92,10 +108,9 @@ class Goals:
             return read_condition(self._subject.places[goal.number].condition).kind
         if goal.aim != "explore":
             return goal.aim
-        entry = self._subject.own[goal.number].entry
-        if entry not in self._archive.covered:
+        if goal.place not in self._archive.covered:
             return "first call"
-        return "explore" if entry in self._unfinished else "revisit"
+        return "explore" if goal.place in self._uncovered else "revisit"
 
     def _focus(self, goal: Goal) -> Focus:
         archive, number = self._archive, goal.number

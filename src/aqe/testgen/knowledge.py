@@ -43,16 +43,12 @@ class Remembered:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`values` are by an input's meaning, and `hints` by target. `formats` are texts for any input.
-
-    `leanings` are strategies' yields on like modules.
-    """
+    """`values` are by an input's meaning, and `hints` by target. `formats` are texts for any input."""
 
     policy: Policy = field(default_factory=lambda: Policy({}, LearningConfig().exploration_rate, LearningConfig()))
     values: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     hints: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     cases: Sequence[Node] = ()
-    leanings: Mapping[str, float] = field(default_factory=dict)
     formats: Sequence[str] = ()
     precedents: Mapping[str, Mapping[Node, float]] = field(default_factory=dict)  # by cue, with their weights
 

@@ -1,117 +1,119 @@
 """Weighs the search's goals and strategies by Q-learning, and sums the run up as experiences."""
 
+import itertools
 import random
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aqe.learning.qlearning import QValue, Step, update
-from aqe.testgen.knowledge import Knowledge
-from aqe.testgen.subject import Target
+from aqe.learning.qlearning import Policy, QValue, Step, update
 
-FAMILIES = {
-    "str": "text", "bytes": "text", "argv": "text", "path": "text", "int": "number", "float": "number",
-    "list": "structure", "dict": "structure", "tuple": "structure", "set": "structure", "fixed": "structure",
-    "mock": "object", "object": "object",
-}  # fmt: skip
-PHASES = ("0", "1", "2-3", "2-3", "4-9", "4-9", "4-9", "4-9", "4-9", "4-9", "10+")
-_FEWEST_MISSES = {name: PHASES.index(name) for name in PHASES}
+
+def _bins(*starts: int) -> tuple[str, ...]:
+    """The name of each count's bin, up to the last one, which has no end."""
+    spans = [range(start, end) for start, end in itertools.pairwise(starts)]
+    return *(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans for _ in span), f"{starts[-1]}+"
+
+
+MISSES, PASSES, UNCOVERED = _bins(0, 1, 2, 4, 10), _bins(0, 16, 128), _bins(0, 1, 8)
+_FEWEST_MISSES = {name: MISSES.index(name) for name in MISSES}
 # The reward expected of a first step before there is any experience. It falls with each miss.
 FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.03, "mutant": 0.05, "tidy": 0.025}
 BRANCH_HOPE = 0.2
-# How much evidence each prior is worth: in steps, in summed reward, and as a Q-value's weight.
-LEVEL_PRIOR, RATIO_PRIOR, CELL_PRIOR = 20.0, 0.6, 3.0
-STEPS_PER_EXPERIENCE, MOST_EXPERIENCES, MOST_STEPS, MOST_REWARD = 3, 10, 30.0, 2.0
+CELL_PRIOR = 3.0  # what the neighbours of a Q-value count for, against its own weight of at most one
+_UNTRIED = QValue()
 
 
 class State(NamedTuple):
+    """A kind of goal, and its counts.
+
+    `misses` are its steps since its last find, `passes` the runs that came up to it whatever they were aimed at, and
+    `uncovered` the places that it leads to.
+    """
+
     goal: str
     misses: str
-    input: str
+    passes: str
+    uncovered: str
 
     def __str__(self) -> str:
         return "|".join(f"{name}={value}" for name, value in zip(self._fields, self, strict=True))
 
     @classmethod
-    def of(cls, goal: str, misses: int, target: Target) -> "State":
-        shapes = (option for p in target.parameters if p is not target.receiver for option in p.shape.options())
-        family = next(filter(None, (FAMILIES.get(shape.kind) for shape in shapes)), "other")
-        return cls(goal, phase(misses), family)
+    def of(cls, goal: str, misses: int, passes: int, uncovered: int) -> "State":
+        return cls(goal, _binned(misses, MISSES), _binned(passes, PASSES), _binned(uncovered, UNCOVERED))
 
 
-def phase(misses: int) -> str:
-    return PHASES[min(misses, len(PHASES) - 1)]
+def _binned(count: int, bins: Sequence[str]) -> str:
+    return bins[count] if count < len(bins) else bins[-1]
+
+
+class Rates:
+    """Rewards for each unit of effort, by key. Each starts from a guess that counts as `prior` units."""
+
+    def __init__(self, prior: float) -> None:
+        self._prior = prior
+        self._totals: dict[object, tuple[float, float]] = {}
+
+    def of(self, key: object, guess: float = 1.0) -> float:
+        reward, effort = self._totals.get(key, (0.0, 0.0))
+        return (reward + guess * self._prior) / (effort + self._prior)
+
+    def add(self, key: object, reward: float, effort: float) -> None:
+        rewards, efforts = self._totals.get(key, (0.0, 0.0))
+        self._totals[key] = rewards + reward, efforts + effort
 
 
 class Chooser:
     """An episode is a run of steps that each find something; a step that finds nothing ends it.
 
     Finds are rare, so one Q-value alone is noisy. Each is blended with what its neighbours suggest: the level of its
-    kind of goal after so many misses, times how its strategy compares on that kind of goal and of input. Choices are
-    drawn by these values and not greedily, since each strategy soon uses up what it alone can find.
+    kind of goal after so many misses, times how the rest of its state and its strategy compare with that level. Choices
+    are drawn by these values and not greedily, since each strategy soon uses up what it alone can find.
+
+    The Q-values go on from the stored ones. The blend starts afresh: a module's own first steps tell as much as all
+    that other modules taught.
     """
 
-    def __init__(self, knowledge: Knowledge, rng: random.Random) -> None:
-        self._policy, self._leanings, self._rng = knowledge.policy, knowledge.leanings, rng
+    def __init__(self, policy: Policy, rng: random.Random) -> None:
+        self._epsilon, self._config, self._rng = policy.epsilon, policy.config, rng
+        self._table = {state: dict(strategies) for state, strategies in policy.table.items()}
         self._seen: dict[tuple[str, str], list[Step]] = defaultdict(list)
-        self._levels: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])  # reward, steps
-        self._ratios: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])  # reward, expected reward
-        cells = [
-            (
-                State(*found.groups()),
-                strategy,
-                known.estimate,
-                STEPS_PER_EXPERIENCE * min(known.count, MOST_EXPERIENCES),
-            )
-            for key, strategies in self._policy.table.items()
-            if (found := re.fullmatch(r"goal=(.*)\|misses=(.*)\|input=(.*)", key))
-            for strategy, known in strategies.items()
-        ]
-        for state, _, reward, steps in cells:
-            _add(self._levels[state[:2]], max(0.0, reward) * steps, steps)
-        for state, strategy, reward, steps in cells:
-            self._note_ratio(state, strategy, max(0.0, reward), steps)
-        # Modules differ, so however much was learned elsewhere, this one's own evidence soon has a say.
-        for totals, most in ((self._levels, MOST_STEPS), (self._ratios, MOST_REWARD)):
-            for pair in totals.values():
-                pair[:] = [total * min(1.0, most / (pair[1] or 1)) for total in pair]
+        # The levels' effort is in steps, and the others' in the reward that the level led one to expect.
+        self._levels, self._prospects, self._strategies = Rates(20), Rates(3), Rates(0.6)
 
-    def level(self, goal: str, misses: int) -> float:
-        """The reward to expect of a step on this kind of goal, which decides how often such goals are picked."""
-        return self._level(goal, phase(misses))
+    def promise(self, state: State) -> float:
+        """The reward to expect of a step in this state, which decides how often such goals are picked."""
+        passes, uncovered = self._prospects.of(("passes", state.passes)), self._prospects.of(state.uncovered)
+        return self._level(state) * passes * uncovered
 
-    def _level(self, goal: str, misses: str) -> float:
-        hope = FIRST_HOPES.get(goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(misses, 0))
-        reward, steps = self._levels[goal, misses]
-        return (reward + hope * LEVEL_PRIOR) / (steps + LEVEL_PRIOR)
+    def _level(self, state: State) -> float:
+        hope = FIRST_HOPES.get(state.goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(state.misses, 0))
+        return self._levels.of(state[:2], hope)
 
     def choose(self, state: State, strategies: Sequence[str]) -> str:
-        if self._rng.random() < self._policy.epsilon:
+        if self._rng.random() < self._epsilon:
             return self._rng.choice(strategies)
-        known = self._policy.table.get(str(state), {})
-        return self._rng.choices(
-            strategies, [self._worth(state, name, known.get(name, QValue())) ** 1.5 for name in strategies]
-        )[0]
+        known, promise = self._table.get(str(state), {}), self.promise(state)
+        weights = [self._worth(state.goal, promise, name, known.get(name, _UNTRIED)) ** 1.5 for name in strategies]
+        return self._rng.choices(strategies, weights)[0]
 
-    def _worth(self, state: State, strategy: str, known: QValue) -> float:
-        suggested = self._level(*state[:2]) * self._leanings.get(strategy, 1.0) ** 0.5
-        for feature in (state.goal, state.input):
-            reward, expected = self._ratios[feature, strategy]
-            suggested *= ((reward + RATIO_PRIOR) / (expected + RATIO_PRIOR)) ** 0.7
+    def _worth(self, goal: str, promise: float, strategy: str, known: QValue) -> float:
+        merit = self._strategies.of(strategy) * self._strategies.of((goal, strategy))
+        suggested = promise * merit**0.7
         return float((max(0.0, known.value) + suggested * CELL_PRIOR) / (known.weight + CELL_PRIOR))
 
     def learn(self, state: State, strategy: str, reward: float, following: State | None) -> None:
         step = Step(str(state), strategy, reward, following and str(following))
-        update(self._policy.table, step, self._policy.config)
+        update(self._table, step, self._config)
         self._seen[step.state, strategy].append(step)
-        self._note_ratio(state, strategy, reward, 1)
-        _add(self._levels[state[:2]], reward, 1)
-
-    def _note_ratio(self, state: State, strategy: str, reward: float, steps: float) -> None:
-        for feature in (state.goal, state.input):
-            _add(self._ratios[feature, strategy], reward * steps, self._level(*state[:2]) * steps)
+        expected = self._level(state)
+        self._levels.add(state[:2], reward, 1)
+        for key in (("passes", state.passes), state.uncovered):
+            self._prospects.add(key, reward, expected)
+        for key in (strategy, (state.goal, strategy)):
+            self._strategies.add(key, reward, expected)
 
     def experiences(self) -> list[Step]:
         """One for each state and strategy, with its mean reward, so that one long run does not drown out the rest."""
@@ -120,8 +122,3 @@ class Chooser:
             following = statistics.mode(step.next_state for step in steps)
             summed.append(Step(state, action, statistics.fmean(step.reward for step in steps), following))
         return summed
-
-
-def _add(totals: list[float], first: float, second: float) -> None:
-    totals[0] += first
-    totals[1] += second

@@ -9,7 +9,7 @@ from aqe.testgen.archive import Archive
 from aqe.testgen.cases import Node
 from aqe.testgen.goals import Attempt, Goals
 from aqe.testgen.knowledge import Knowledge
-from aqe.testgen.policy import Chooser, State
+from aqe.testgen.policy import Chooser
 from aqe.testgen.precedents import Turns
 from aqe.testgen.strategies import Proposal, Strategies
 from aqe.testgen.trials import Result
@@ -19,7 +19,7 @@ SMALLEST_BATCH, LARGEST_BATCH, PROPOSALS_PER_CHOICE = 4, 24, 3
 
 class Steering:
     def __init__(self, archive: Archive, strategies: Strategies, knowledge: Knowledge, rng: random.Random) -> None:
-        self.chooser = Chooser(knowledge, rng)
+        self.chooser = Chooser(knowledge.policy, rng)
         self.turns = Turns(archive.subject)
         self.goals = Goals(archive, self.chooser, rng)
         self._strategies = strategies
@@ -27,10 +27,10 @@ class Steering:
     def batch(self, attempt: Attempt, tried: Container[Node]) -> list[Proposal]:
         """The cases to run. A goal that keeps missing gets more at once, which costs less time for each."""
         size, focus = min(SMALLEST_BATCH + attempt.goal.misses, LARGEST_BATCH), attempt.focus
-        state, applicable = _state(attempt), self._strategies.applicable(focus)
+        applicable = self._strategies.applicable(focus)
         proposals = []
         for _ in range(math.ceil(size / PROPOSALS_PER_CHOICE)):
-            strategy = self.chooser.choose(state, applicable)
+            strategy = self.chooser.choose(attempt.state, applicable)
             proposals += [self._strategies.propose(strategy, focus) for _ in range(PROPOSALS_PER_CHOICE)]
         return list({each.case: each for each in proposals if each and each.case not in tried}.values())[:size]
 
@@ -43,12 +43,9 @@ class Steering:
                 rewards[strategy].append(result.reward)
                 if parent:
                     self.turns.note(parent, case, result)
-        state, found = _state(attempt), any(result.found for result in results.values())
+        found = any(result.found for result in results.values())
+        self.goals.learn(attempt.goal, (result.run for result in results.values()), seconds, found=found)
+        following = self.goals.state(attempt.goal) if found else None
         for strategy, earned in rewards.items():
-            reward = min(1.0, 2 * sum(earned) * SMALLEST_BATCH / max(len(earned), SMALLEST_BATCH))
-            self.chooser.learn(state, strategy, reward, state._replace(misses="0") if found else None)
-        self.goals.learn(attempt.goal, seconds, found=found)
-
-
-def _state(attempt: Attempt) -> State:
-    return State.of(attempt.goal.kind, attempt.goal.misses, attempt.focus.target)
+            reward = 2 * min(1.0, sum(earned) * SMALLEST_BATCH / max(len(earned), SMALLEST_BATCH))
+            self.chooser.learn(attempt.state, strategy, reward, following)

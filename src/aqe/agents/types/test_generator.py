@@ -73,7 +73,7 @@ def _file(task: Task, request: GenerateRequest, source: Path) -> Outcome[Generat
         steps=lessons.steps,
         patterns=memory.credits(lessons),
         framework=made.framework,
-        metadata={"strategies": {key: tally for key, tally in lessons.strategies.items() if key in NAMES}},
+        metadata=memory.for_episode(),
         reused=[reused.what for reused in result.reused],
     )
 

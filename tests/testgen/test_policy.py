@@ -1,0 +1,52 @@
+"""The search's choices follow the rewards that it has seen."""
+
+import random
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aqe.learning.qlearning import LearningConfig, Policy, QValue
+from aqe.testgen.policy import Chooser, State
+
+STRATEGIES = ("types", "operands", "mutate")
+FRESH = State.of("comparison", 0, 0, 1)
+
+
+def chooser(table=None):
+    return Chooser(Policy(table or {}, 0.01, LearningConfig()), random.Random(0))
+
+
+def share_of(strategy, choosing, state):
+    return Counter(choosing.choose(state, STRATEGIES) for _ in range(300))[strategy] / 300
+
+
+@given(st.integers(0, 10**6))
+def test_a_count_lies_within_the_bin_that_names_it(count):
+    for name in State.of("flag", count, count, count)[1:]:
+        least, _, most = name.removesuffix("+").partition("-")
+        assert int(least) <= count <= (count if name.endswith("+") else int(most or least))
+
+
+def test_a_strategy_that_pays_is_chosen_more_in_other_states_too():
+    learner = chooser()
+    for strategy in STRATEGIES * 10:
+        learner.learn(FRESH, strategy, float(strategy == "operands"), None)
+    other = State.of("flag", 2, 20, 1)
+    assert share_of("operands", chooser(), other) < 0.4 < 0.7 < share_of("operands", learner, other)
+
+
+def test_what_passing_often_means_for_one_kind_of_goal_carries_to_another():
+    learner = chooser()
+    for _ in range(20):
+        learner.learn(FRESH, "types", 1.0, None)
+        learner.learn(State.of("comparison", 0, 500, 1), "types", 0.0, None)
+    assert learner.promise(State.of("flag", 0, 0, 1)) > 4 * learner.promise(State.of("flag", 0, 500, 1))
+
+
+def test_stored_values_steer_the_first_choices_and_stay_as_they_were():
+    stored = {str(FRESH): {"mutate": QValue(1.5, 30, 0.95)}}
+    resumed = chooser(stored)
+    assert share_of("mutate", resumed, FRESH) > 0.6
+    resumed.learn(FRESH, "mutate", 0.0, None)
+    assert stored == {str(FRESH): {"mutate": QValue(1.5, 30, 0.95)}}
