@@ -12,7 +12,6 @@ function entries) that a writable case reaches.
 import argparse
 import ast
 import contextlib
-import copy
 import dataclasses
 import functools
 import multiprocessing
@@ -47,6 +46,7 @@ from aqe.testgen.selection import Selection
 from aqe.testgen.strategies import NAMES
 
 EXECUTIONS = 2000
+TESTED_ON = ("format", "fresh")
 TRAINED_ON = {
     "boltons", "cookiecutter", "hashids", "humanize", "inflection", "isodate", "packaging", "python-stdnum", "roman",
     "sqlparse", "toolz", "webcolors",
@@ -54,10 +54,10 @@ TRAINED_ON = {
 
 
 class Fixed(Chooser):
-    """Never learns: one of the given strategies at random, wherever one applies."""
+    """Never learns: goals keep their first hopes, and one of the given strategies is taken at random."""
 
     def __init__(self, rng, strategies):
-        super().__init__(Knowledge(), rng)
+        super().__init__(Knowledge().policy, rng)
         self.strategies = strategies
 
     def choose(self, state, strategies):
@@ -83,7 +83,6 @@ class Subject:
 
     def search(self, knowledge, seed, executions=EXECUTIONS, only=None):
         self.lab.executions = 0
-        knowledge = dataclasses.replace(knowledge, policy=copy.deepcopy(knowledge.policy))
         search = Search(self.lab, Archive(self.lab.subject), knowledge, Budget(executions=executions), seed)
         if only:
             search.steering.chooser = Fixed(random.Random(seed), only)
@@ -119,8 +118,7 @@ def train(store, entry, python, seeds, executions, tests):
         chosen = Selection(subject.lab, search.archive, Budget(time.monotonic() + 1)).choose() if tests else []
         learned = lessons.of(search, chosen)
         memory.keep(learned, "pytest")
-        tallies = {name: tally for name, tally in learned.strategies.items() if name in NAMES}
-        return Outcome(None, True, "", steps=learned.steps, metadata={"strategies": tallies})
+        return Outcome(None, True, "", steps=learned.steps, metadata=memory.for_episode())
 
     with contextlib.ExitStack() as stack:
         subject = Subject(stack, entry["module"], python, tests=tests)
@@ -184,7 +182,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", type=int, nargs="+", default=[10, 100, 500])
     parser.add_argument("--training-executions", type=int, default=600, help="twice that for a module's first")
-    parser.add_argument("--test", type=Path, nargs="*", default=[DATA / "format-modules.json"])
+    parser.add_argument("--test", type=Path, nargs="*", default=[DATA / f"{name}-modules.json" for name in TESTED_ON])
     parser.add_argument("--skip", nargs="*", default=[], help="leave out the conditions whose names start so")
     parser.add_argument("--keep", type=Path, help="a folder in which the trained stores are kept for later runs")
     parser.add_argument("--jobs", type=int, default=2)
@@ -248,11 +246,10 @@ def trained_stores(training, folder, python, options):
 def conditions(stores):
     """By name: the knowledge, and the only strategies to choose among at random, if the choice is not learned."""
     *_, known = stores.values()
-    values = {name: getattr(known, name) for name in ("values", "formats", "precedents")}
     return {
         "cold": (Knowledge(), None),
         **{name: (knowledge, None) for name, knowledge in stores.items()},
-        "without the policy": (Knowledge(**values), None),
+        "without Q-learning": (known, NAMES),
         "without values": (dataclasses.replace(known, values={}, formats=(), precedents={}), None),
         "random choice": (Knowledge(), NAMES),
         **{f"only {name}": (Knowledge(), [name]) for name in ("types", "literals", "operands", "mutate")},
