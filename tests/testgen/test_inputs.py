@@ -384,3 +384,15 @@ def test_a_call_of_the_projects_code_stays_out_of_a_tables_rows(shop):
     shop.write({"checks.py": checks, "helpers.py": "def apply(function, value):\n    return function(value)\n"})
     assert shop.generate("checks.py", budgetExecutions=2).tests == 2
     assert shop.pytest() == 0
+
+
+def test_a_keyword_with_braces_stays_text(shop):
+    source = """
+        class Token:
+            pass
+        def announce(client):
+            client.send(**{"{1}": Token()})
+    """
+    shop.write({"tokens.py": source})
+    assert 'call_args.kwargs["{1}"]' in shop.read(shop.generate("tokens.py", budgetExecutions=20))
+    assert shop.pytest() == 0

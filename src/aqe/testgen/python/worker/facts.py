@@ -145,8 +145,8 @@ class Observer:
             yield "called_with", subject, self._arguments(calls[0])
             for at, value in [*enumerate(calls[0].args), *calls[0].kwargs.items()]:
                 if not try_describe(value) and not self._known(NOTHING, value):
-                    place = f"{{0}}.call_args.{'args' if isinstance(at, int) else 'kwargs'}[{at!r}]"
-                    yield from self.of(form(place, subject), value, 1)
+                    place = "{0}.call_args.args[{1}]" if isinstance(at, int) else "{0}.call_args.kwargs[{1}]"
+                    yield from self.of(form(place, subject, (type(at).__name__, at, ())), value, 1)
         elif 0 < len(calls) <= ITEMS_SHOWN:
             expected = [self._arguments(call) for call in calls]
             yield "==", form("{0}.call_args_list", subject), ("list", None, expected)
