@@ -90,6 +90,14 @@ def test_a_run_after_an_edit_starts_from_the_last_runs_cases(shop, aqe):
     assert not any("cases" in reused.what for reused in forgotten.reused)
 
 
+def test_a_remembered_case_keeps_its_zero_bytes(shop):
+    check = f"    if zlib.crc32(data) == {zlib.crc32(bytes([0, 7, 0]))}:\n        return 1\n    return 0\n"
+    shop.write({"frames.py": f"import zlib\ndef kind(data: bytes):\n{check}"})
+    first = shop.generate("frames.py", candidates=[f"kind({bytes([0, 7, 0])!r})"], budgetExecutions=10)
+    (shop.project / first.test_file).unlink()
+    assert shop.generate("frames.py", budgetExecutions=10).branch_coverage == 1.0
+
+
 def test_a_module_that_has_moved_starts_from_the_cases_of_its_episode(shop):
     shop.write({"ladder.py": LADDER, "ladders.py": LADDER.replace("rank", "grade")})
     (shop.project / shop.generate("ladder.py", budgetExecutions=1500).test_file).unlink()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from aqe.agents.lifecycle import Task
 from aqe.models.generation import PatternUsed, Reused
@@ -63,7 +64,7 @@ class GeneratorMemory:
 
     def _cases_of(self, source: str) -> list[Node]:
         with self._task.database.read() as connection:
-            return [from_json(case) for case in sql.load_cases(connection, self._cases_id(source))]
+            return [_restored(case) for case in sql.load_cases(connection, self._cases_id(source))]
 
     def _cases_id(self, source: str) -> str:
         return sql.cases_id(self._task.settings.project_key, source)
@@ -154,3 +155,9 @@ def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembere
         name: [item for other in dict.fromkeys(similar) for item in by_name[other]] for name, similar in names.items()
     }
     return {name: items[:VALUES_PER_INPUT] for name, items in found.items() if items}
+
+
+def _restored(stored: Any) -> Node:
+    """The store keeps a NUL as U+FFFD, which among bytes can stand for nothing else."""
+    kind, label, parts = stored
+    return Node(kind, label.replace("\ufffd", "\0") if kind == "bytes" else label, tuple(map(_restored, parts)))
