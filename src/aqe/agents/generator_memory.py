@@ -34,8 +34,10 @@ class GeneratorMemory:
         task = self._task
         if not task.learning:
             return Knowledge(task.policy)
+        self._functions = list(question.targets)[:MOST_QUERIES]
         with task.database.read() as connection:
-            targets = list(question.targets.items())[: MOST_QUERIES if fulltext.totals(connection)[0] else 0]
+            has_patterns, _ = fulltext.totals(connection)
+            targets = [(name, question.targets[name]) for name in self._functions if has_patterns]
             for text in (*question.inputs, *(description for _, description in targets)):
                 if task.embedder.problem is None:  # embedded on other threads while the rest is read
                     task.embedder.start(text)
@@ -43,7 +45,6 @@ class GeneratorMemory:
             precedents: dict[str, dict[Node, float]] = defaultdict(dict)
             for cue, value, weight in load_precedents(connection, question.cues):
                 precedents[cue][from_json(value)] = weight
-        self._functions = list(question.targets)[:MOST_QUERIES]
         cases = self._cases_of(self._source) or self._borrowed_cases()
         values = recall_values(task, question.inputs)
         hints = self._hints(targets)
@@ -52,12 +53,13 @@ class GeneratorMemory:
 
     def _borrowed_cases(self) -> list[Node]:
         """Those of the most similar episode whose functions are mostly here: the module has moved, or has a sibling."""
-        task = self._task
-        for episode in task.episodes if task.policy.table else ():  # or else there is none, and no need of the model
+        if not self._task.policy.table:  # with nothing learned there is no episode, and no reason to wait for the model
+            return []
+        for episode in self._task.episodes:
             source, functions = episode.metadata.get("source", ""), episode.metadata.get("functions", ())
-            is_alike = 2 * len({*functions} & {*self._functions}) > len(functions)
-            is_alike = is_alike and Path(source).suffix == Path(self._source).suffix
-            if is_alike and (cases := list(filter(is_portable, self._cases_of(source)))):
+            is_same_language = Path(source).suffix == Path(self._source).suffix
+            is_mostly_here = 2 * len({*functions} & {*self._functions}) > len(functions)
+            if is_same_language and is_mostly_here and (cases := list(filter(is_portable, self._cases_of(source)))):
                 self._cases_from = source
                 return cases
         return []

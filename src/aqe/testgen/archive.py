@@ -30,7 +30,6 @@ class Archive:
 
     def add(self, trial: Trial) -> int:
         """Keep a trial, and return how many places it is the first to cover."""
-        trial.number = len(self.trials)
         self.trials.append(trial)
         self.features |= trial.run.hits
         places = [hit for hit in trial.run.hits if hit < len(self.subject.places)]

@@ -108,7 +108,6 @@ class Trial:
     repeats: bool
     seconds: float  # zero where nothing may depend on time
     origin: str = ""
-    number: int = 0  # its place in the archive
     kills: dict[int, list[int]] = field(default_factory=dict)  # mutant -> the facts that expose it
     judged: set[int] = field(default_factory=set)
 
