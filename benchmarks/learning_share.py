@@ -26,12 +26,13 @@ from aqe.settings import load_settings
 from aqe.testgen import lessons
 from aqe.testgen.formats import Formats
 from aqe.testgen.generate import generate
+from aqe.testgen.goals import Goals
 from aqe.testgen.policy import Chooser
 from aqe.testgen.precedents import Turns
 
 PARTS = {
     "recalling": [(GeneratorMemory, "recall"), (Formats, "__init__"), (Chooser, "__init__")],
-    "noting": [(Chooser, "learn"), (Turns, "note")],
+    "noting": [(Chooser, "learn"), (Goals, "learn"), (Turns, "note")],
     "keeping": [(lessons, "of"), (GeneratorMemory, "keep"), (Engine, "record")],
 }
 seconds = Counter()
