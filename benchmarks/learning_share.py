@@ -32,6 +32,7 @@ from aqe.testgen.precedents import Turns
 
 PARTS = {
     "recalling": [(GeneratorMemory, "recall"), (Formats, "__init__"), (Chooser, "__init__")],
+    "ranking": [(Formats, "best"), (Formats, "note_find")],
     "noting": [(Chooser, "learn"), (Goals, "learn"), (Turns, "note")],
     "keeping": [(lessons, "of"), (GeneratorMemory, "keep"), (Engine, "record")],
 }

@@ -46,7 +46,7 @@ from aqe.testgen.selection import Selection
 from aqe.testgen.strategies import NAMES
 
 EXECUTIONS = 2000
-TESTED_ON = ("format", "fresh")
+TESTED_ON = ("format", "mixed", "fresh")
 TRAINED_ON = {
     "boltons", "cookiecutter", "hashids", "humanize", "inflection", "isodate", "packaging", "python-stdnum", "roman",
     "sqlparse", "toolz", "webcolors",
@@ -113,7 +113,7 @@ def train(store, entry, python, seeds, executions, tests):
         memory = GeneratorMemory(task, subject.order.name)
         known = memory.recall(subject.question)
         if not tests:  # it stands for a new module, so it gets nothing that it left itself
-            known = dataclasses.replace(known, cases=(), values={}, formats=(), precedents={})
+            known = dataclasses.replace(known, cases=(), values={}, formats={}, precedents={})
         search = subject.search(known, seed, executions)
         chosen = Selection(subject.lab, search.archive, Budget(time.monotonic() + 1)).choose() if tests else []
         learned = lessons.of(search, chosen)
@@ -250,7 +250,7 @@ def conditions(stores):
         "cold": (Knowledge(), None),
         **{name: (knowledge, None) for name, knowledge in stores.items()},
         "without Q-learning": (known, NAMES),
-        "without values": (dataclasses.replace(known, values={}, formats=(), precedents={}), None),
+        "without values": (dataclasses.replace(known, values={}, formats={}, precedents={}), None),
         "random choice": (Knowledge(), NAMES),
         **{f"only {name}": (Knowledge(), [name]) for name in ("types", "literals", "operands", "mutate")},
     }

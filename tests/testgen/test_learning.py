@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import sqlite3
 import zlib
 
@@ -143,7 +144,7 @@ def test_a_learned_format_is_tried_where_no_name_matches(shop):
     assert shop.generate("b.py", budgetExecutions=300).branch_coverage == 1.0
 
 
-def test_what_one_projects_tests_wrote_is_tried_on_like_texts_elsewhere(shop):
+def test_what_one_projects_tests_wrote_is_tried_elsewhere(shop):
     """Neither the names nor the modules are alike, and a checksum hides each wanted text from the search."""
     spans = ["P3DT4H", "P1Y2M3D", "PT0.5S", "P2W", "-P1DT2M"]
     noise = [f"{word}{mark}{word}" for word in ("x", "12", "QRS") for mark in "!#$%&*,/:;<=>?@^|~"]
@@ -167,6 +168,35 @@ def test_what_one_projects_tests_wrote_is_tried_on_like_texts_elsewhere(shop):
     warm = shop.generate("plan.py")
     assert cold.branch_coverage == 0.5 and warm.branch_coverage >= 0.8
     assert any("formats" in reused.what and reused.found for reused in warm.reused)
+
+
+@pytest.mark.parametrize(
+    "clue", ['"""Look up a freight waybill."""', "if raw.startswith('~~'):\n        raw = raw.strip()"]
+)
+def test_the_one_text_that_suits_the_code_is_found_among_thousands(shop, tmp_path, clue):
+    """A word of the name that it was learned under, or a literal that it contains, is all that tells it apart."""
+    wanted, rng = "~~4471/0093", random.Random(0)
+    noise = [
+        (f"field {n % 40}", rng.choice("-./:").join(map(str, rng.sample(range(9999), rng.randint(2, 5)))))
+        for n in range(4000)
+    ]
+    values = [{"name": name, "value": ["str", text, []]} for name, text in [*noise, ("waybill", wanted)]]
+    content = {"format": "aqe-learning", "version": 1, "agents": {}, "values": values}
+    (tmp_path / "learned.json").write_text(json.dumps(content), encoding="utf-8")
+    learning.import_.call(shop.app, {"file": str(tmp_path / "learned.json")})
+    check = f"    if crc32(raw.encode()) == {zlib.crc32(wanted.encode())}:\n        return 1\n    return 0\n"
+    shop.write({"depot.py": f"from zlib import crc32\ndef locate(raw: str):\n    {clue}\n{check}"})
+    result = shop.generate("depot.py", budgetExecutions=200)
+    assert result.branch_coverage == 1.0
+    assert any("formats" in reused.what and reused.found for reused in result.reused)
+
+
+def test_stored_strategy_values_are_credited_only_with_the_cases_that_they_steered(shop):
+    shop.write({"vouchers.py": VOUCHER, "ladder.py": LADDER})
+    assert shop.generate("vouchers.py", budgetExecutions=300).reused == []
+    result = shop.generate("ladder.py", budgetExecutions=300)
+    (steered,) = [reused for reused in result.reused if "strategy" in reused.what]
+    assert 0 < steered.executions < result.executions / 2
 
 
 def test_a_value_that_turned_a_condition_is_tried_on_a_like_one_in_another_module(shop):

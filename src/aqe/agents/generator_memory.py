@@ -13,10 +13,10 @@ from aqe.storage.generation import LearnedValue
 from aqe.storage.precedents import add_precedents, load_precedents
 from aqe.storage.schema.generation import input_name_embeddings
 from aqe.testgen.cases import Node, from_json, is_portable
-from aqe.testgen.knowledge import Knowledge, Lessons, Question, Remembered, Tally, formats_among, values_in
+from aqe.testgen.knowledge import LONGEST_TEXT, REJECTED, Knowledge, Lessons, Question, Remembered, Tally, values_in
 from aqe.testgen.reflection import reflection
 
-SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT, FORMATS_AMONG = 3, 0.7, 60, 5000
+SIMILAR_NAMES, SIMILAR_FROM, VALUES_PER_INPUT, MOST_TEXTS = 3, 0.7, 60, 5000
 SHORTEST_PART, PATTERNS_PER_FUNCTION, MOST_QUERIES = 4, 3, 40
 
 
@@ -41,13 +41,14 @@ class GeneratorMemory:
             for text in (*question.inputs, *(description for _, description in targets)):
                 if task.embedder.problem is None:  # embedded on other threads while the rest is read
                     task.embedder.start(text)
-            formats = formats_among(sql.best_texts(connection, FORMATS_AMONG))
+            texts = sql.best_texts(connection, MOST_TEXTS)
             precedents: dict[str, dict[Node, float]] = defaultdict(dict)
             for cue, value, weight in load_precedents(connection, question.cues):
                 precedents[cue][from_json(value)] = weight
         cases = self._cases_of(self._source) or self._borrowed_cases()
         values = recall_values(task, question.inputs)
         hints = self._hints(targets)
+        formats = {text: names for text, names in texts.items() if len(text) <= LONGEST_TEXT}
         self._knowledge = Knowledge(task.policy, values, hints, cases, formats, dict(precedents))
         return self._knowledge
 
@@ -115,9 +116,6 @@ class GeneratorMemory:
     def reused(self, lessons: Lessons) -> list[Reused]:
         known = self._knowledge
         values = {item.source for items in known.values.values() for item in items}
-        searching = [
-            tally for name, tally in lessons.strategies.items() if any(step.action == name for step in lessons.steps)
-        ]
         lender = "the last run" if self._cases_from == self._source else self._cases_from
         parts = [
             (len(known.cases), f"cases from {lender}", lessons.strategies.get("earlier cases", Tally())),
@@ -127,7 +125,7 @@ class GeneratorMemory:
             (
                 sum(step.action in known.policy.table.get(step.state, ()) for step in lessons.steps),
                 "learned strategy values",
-                Tally(*map(sum, zip(Tally(), *searching, strict=True))),
+                lessons.guided,
             ),
         ]
         return [Reused(what=f"{what} ({count})", **tally._asdict()) for count, what, tally in parts if count]
@@ -145,7 +143,7 @@ def recall_values(task: Task, inputs: Sequence[str]) -> dict[str, list[Remembere
             *(match.id for match in index.similar(name, SIMILAR_NAMES, None, SIMILAR_FROM)),
             *reversed(name.split()),
             *sorted((word for word in words if word in name), key=len, reverse=True),
-            f"invalid {name}",
+            REJECTED + name,
         ]
         for name in inputs
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -52,10 +53,13 @@ def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedVa
     ]
 
 
-def best_texts(connection: Connection, count: int) -> list[str]:
-    value = learned_values.c.value
-    rows = sa.select(value).where(sa.type_coerce(value, sa.Text).like('["str"%'))
-    return [text for _, text, _ in connection.scalars(rows.order_by(_MERIT.desc(), learned_values.c.id).limit(count))]
+def best_texts(connection: Connection, count: int) -> dict[str, list[str]]:
+    """Each with the names that it was learned under."""
+    value, names = learned_values.c.value, defaultdict(list)
+    rows = sa.select(learned_values.c.name, value).where(sa.type_coerce(value, sa.Text).like('["str"%'))
+    for name, (_, text, _) in connection.execute(rows.order_by(_MERIT.desc(), learned_values.c.id).limit(count)):
+        names[text].append(name)
+    return dict(names)
 
 
 def add_values(connection: Connection, values: Sequence[LearnedValue]) -> int:

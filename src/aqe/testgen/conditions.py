@@ -26,7 +26,7 @@ _VARIABLE = re.compile(
 
 
 class Condition(NamedTuple):
-    """`names` are all its words.
+    """`names` are all its words, and `quoted` the texts in it.
 
     `cues` are each clause's outline and words, with its sign: "not _ is None", "not x" and "not None".
     """
@@ -34,6 +34,7 @@ class Condition(NamedTuple):
     text: str
     kind: str
     names: frozenset[str]
+    quoted: tuple[str, ...]
     cues: tuple[str, ...]
 
 
@@ -44,7 +45,9 @@ def read_condition(text: str) -> Condition:
     assert negations is not None
     is_negated = len(re.findall("not|!", negations[0])) % 2
     names = frozenset(word.strip("_") for word in re.findall(r"\w+", text))
-    return Condition(text, kind, names, tuple(dict.fromkeys(_cues(text[negations.end() :][:300], is_negated))))
+    quoted = tuple(found[0][1:-1] for found in _QUOTED.finditer(text))
+    cues = tuple(dict.fromkeys(_cues(text[negations.end() :][:300], is_negated)))
+    return Condition(text, kind, names, quoted, cues)
 
 
 def _cues(text: str, is_negated: int) -> Iterator[str]:

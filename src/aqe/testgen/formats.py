@@ -1,64 +1,77 @@
-"""Learned texts, found by how they look: what follows "P1D" is "P1Y2M", whatever either input is called."""
+"""Learned texts for inputs that no stored name matches, those first that have the most in common with the code."""
 
+import functools
+import math
 import random
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-_RUNS = re.compile(r"(\d+)|([a-z]+|[A-Z][a-z]+)|[A-Z]{3,}|([^\x00-\x7f])+")
-CONTENDERS, BY_LITERAL, UNUSUAL = 4, 0.3, 0.5
+import numpy as np
+from numpy.typing import NDArray
+
+from aqe.testgen.knowledge import REJECTED, meanings
+from aqe.testgen.slots import Slot
+from aqe.testgen.subject import Target
+
+Scores = NDArray[np.float32]
+
+MOST_LITERALS, SCATTER, UNUSUAL = 60, 0.2, 0.5
+# A clue that few texts share counts about 1. These are on that scale.
+NO_CLUE, IN_PASSING, PAID = 0.1, 0.5, 1.0
+_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 
 
-def layout_of(text: str) -> str:
-    """Numbers and words by their kind, and the marks between them as they are: "2024-W07" is "9-W9"."""
-    return _RUNS.sub(lambda run: unicodedata.category(run[3]) if run[3] else "A9a"[run.lastindex or 0], text)
-
-
-def _marks(text: str) -> frozenset[str]:
-    layout = f"\2{layout_of(text)}\3"
-    return frozenset(layout[at : at + 3] for at in range(len(layout) - 2))
+def _words(*texts: str) -> list[str]:
+    return list(dict.fromkeys(map(str.lower, _WORD.findall(" ".join(texts)))))
 
 
 class Formats:
-    def __init__(self, texts: Sequence[str], rng: random.Random) -> None:
-        self._texts, self._rng = texts, rng
-        self._marks = {text: _marks(text) for text in texts}
-        self._by_mark: dict[str, list[str]] = defaultdict(list)
-        for text, marks in self._marks.items():
-            for mark in marks:
-                self._by_mark[mark].append(text)
+    """Clues are the code's literals that a text contains, and words that it or the names it was learned under share.
+
+    Each counts by its rarity, so a growing store does not bury the few texts that suit an input.
+    """
+
+    def __init__(self, learned: Mapping[str, Sequence[str]], rng: random.Random) -> None:
+        self._learned, self._texts, self._rng = learned, list(learned), rng
+        self._by_word: dict[str, list[int]] = defaultdict(list)
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        for at, (text, names) in enumerate(learned.items()):
+            bare = [name.removeprefix(REJECTED) for name in names]
+            for word in _words(text, *bare):
+                self._by_word[word].append(at)
+            for name in bare:
+                self._by_name[name].append(at)
         categories: dict[str, list[str]] = defaultdict(list)
-        for character in dict.fromkeys("".join(texts)):
+        for character in dict.fromkeys("".join(learned)):
             if not (character.isascii() and character.isprintable()):
                 categories[unicodedata.category(character)].append(character)
         self._unusual = list(categories.values())
-        self._by_literal: dict[str, list[str]] = {}
-        self._offered: set[tuple[str, str]] = set()
+        self._merit = np.full(len(learned), NO_CLUE, np.float32)
+        self._chances: dict[str, Scores] = {}  # by input: a random factor for each text, and zero once it has had it
+        self._containing = functools.cache(self._find)
+        self._suiting = functools.lru_cache(maxsize=256)(self._suit)
 
-    def like(self, text: str, literals: Sequence[str], name: str) -> str | None:
-        """One that the input `name` has not had: laid out much as `text` is, or with one of the code's `literals`."""
-        rng, marks = self._rng, _marks(text)
-        pools = [self._by_mark[mark] for mark in sorted(marks) if mark in self._by_mark]
-        if literals and (not pools or rng.random() < BY_LITERAL):
-            pools = list(filter(None, map(self._containing, literals)))
-        pools = pools or [list(self._texts)]
-        drawn = rng.choices(pools, [len(pool) ** -0.5 * min(1, len(pool) / 4) for pool in pools], k=CONTENDERS)
-        fresh = [each for each in map(rng.choice, drawn) if (name, layout_of(each)) not in self._offered]
-        if not fresh:
+    def best(self, slot: Slot, target: Target, quoted: Sequence[str], purpose: str = "") -> str | None:
+        """One that this input has not had. `quoted` are the literals in the condition that is to be turned."""
+        if (key := purpose + slot.name) not in self._chances:
+            draw = np.random.default_rng(self._rng.getrandbits(32))
+            self._chances[key] = draw.lognormal(0, SCATTER, len(self._texts)).astype(np.float32)
+        chances = self._chances[key]
+        scores = self._suiting(slot.name, slot.target or target, target, tuple(quoted)) + self._merit
+        if not chances[at := int((scores * chances).argmax())]:
             return None
-        best = max(fresh, key=lambda each: len(marks & self._marks[each]) / len(self._marks[each]) ** 0.5)
-        self._offered.add((name, layout_of(best)))
-        return best
+        chances[at] = 0
+        return self._texts[at]
 
-    def spliced(self, text: str, literals: Sequence[str], name: str) -> str | None:
-        """`text` with a piece of a learned one: its ending from a mark that both have, or an unusual character."""
-        rng = self._rng
+    def spliced(self, slot: Slot, target: Target, quoted: Sequence[str]) -> str | None:
+        """The input with a piece of a learned text: its ending from a mark that both have, or an unusual character."""
+        rng, text = self._rng, str(slot.node.label)
         if self._unusual and rng.random() < UNUSUAL:
             at = rng.choice((0, len(text), rng.randint(0, len(text))))
             return text[:at] + rng.choice(rng.choice(self._unusual)) + text[at:]
-        if (other := self.like(text, literals, f"part of {name}")) is None:
-            return None
+        other = self.best(slot, target, quoted, "part of ") or ""
         cuts = [
             (i, j) for i, mark in enumerate(text) if not mark.isalnum() for j, same in enumerate(other) if mark == same
         ]
@@ -67,7 +80,28 @@ class Formats:
         ours, theirs = rng.choice(cuts)
         return rng.choice((text[:ours] + other[theirs:], other[:theirs] + text[ours:]))
 
-    def _containing(self, literal: str) -> list[str]:
-        if literal not in self._by_literal:
-            self._by_literal[literal] = [text for text in self._texts if literal in text]
-        return self._by_literal[literal]
+    def note_find(self, texts: Iterable[str]) -> None:
+        """Texts that were learned under the same name as one that has just reached a branch move up."""
+        for name in {name.removeprefix(REJECTED) for text in texts for name in self._learned.get(text, ())}:
+            self._merit[self._by_name[name]] += PAID
+
+    def _suit(self, name: str, callee: Target, target: Target, quoted: tuple[str, ...]) -> Scores:
+        literals = list(dict.fromkeys(callee.texts[:MOST_LITERALS] + target.texts[:MOST_LITERALS]))
+        naming = _words(name, callee.name, *meanings(name, callee))
+        around = _words(callee.ref, callee.key, callee.doc[:100], *callee.texts[: MOST_LITERALS // 2])
+        return (
+            self._scores(map(self._containing, literals), min(1.0, math.sqrt(8 / max(1, len(literals)))))
+            + self._scores(map(self._containing, quoted), 1.0)
+            + self._scores((self._by_word.get(word, ()) for word in naming), 1.0)
+            + self._scores((self._by_word.get(word, ()) for word in around), IN_PASSING)
+        )
+
+    def _scores(self, clues: Iterable[Sequence[int] | NDArray[np.intp]], weight: float) -> Scores:
+        """Each clue is given as the texts that have it."""
+        scores = np.zeros(len(self._texts), np.float32)
+        for holders in filter(len, clues):
+            scores[holders] += weight * max(0.0, math.log(len(scores) / (len(holders) + 3))) / 4
+        return scores
+
+    def _find(self, literal: str) -> NDArray[np.intp]:
+        return np.array([at for at, text in enumerate(self._texts) if literal in text], np.intp)

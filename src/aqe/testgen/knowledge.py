@@ -2,17 +2,17 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from aqe.learning.qlearning import LearningConfig, Policy, Step
 from aqe.testgen.cases import Node, literal
-from aqe.testgen.formats import layout_of
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.subject import Target
 
 MOST_PER_NOTE, LONGEST_TEXT = 12, 300
+REJECTED = "invalid "  # before the name of an input, for the values that it refused
 VAGUE = {"", "value", "val", "text", "string", "s", "x", "v", "n", "number", "data", "input", "obj", "raw", "code"}
 READING = {"is", "valid", "validate", "check", "parse", "verify", "normalize"}
 DOING = {*READING, "from", "to", "get", "call", "format"}
@@ -43,13 +43,16 @@ class Remembered:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`values` are by an input's meaning, and `hints` by target. `formats` are texts for any input."""
+    """`values` are by an input's meaning, and `hints` by target.
+
+    `formats` are texts for any input, each with the names of those that it was learned from.
+    """
 
     policy: Policy = field(default_factory=lambda: Policy({}, LearningConfig().exploration_rate, LearningConfig()))
     values: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     hints: Mapping[str, Sequence[Remembered]] = field(default_factory=dict)
     cases: Sequence[Node] = ()
-    formats: Sequence[str] = ()
+    formats: Mapping[str, Sequence[str]] = field(default_factory=dict)
     precedents: Mapping[str, Mapping[Node, float]] = field(default_factory=dict)  # by cue, with their weights
 
 
@@ -66,13 +69,21 @@ class Tally(NamedTuple):
     executions: int = 0
     found: int = 0  # places first reached, and mutants first killed
 
+    def plus(self, found: int) -> "Tally":
+        """After one more execution."""
+        return Tally(self.executions + 1, self.found + found)
+
 
 @dataclass(frozen=True)
 class Lessons:
-    """`sources` says of each remembered source that was tried how many places it reached first."""
+    """`sources` says of each remembered source that was tried how many places it reached first.
+
+    `guided` counts the cases whose strategy was drawn with a stored Q-value.
+    """
 
     steps: Sequence[Step]
     strategies: Mapping[str, Tally]
+    guided: Tally
     values: Sequence[tuple[str, Node]]
     cases: Sequence[Node]
     sources: Mapping[str, int]
@@ -99,15 +110,6 @@ def meanings(name: str, target: Target | None) -> tuple[str, ...]:
     first = next((parameter.name for parameter in target.parameters if parameter is not target.receiver), None)
     is_read = topic and name == first and not READING.isdisjoint(action)
     return tuple(dict.fromkeys([" ".join(words), *([topic] if is_read else [])]))
-
-
-def formats_among(texts: Iterable[str]) -> list[str]:
-    """The first text of each layout: "2024-06-15" stands for all that are three numbers with dashes between."""
-    layouts: dict[str, str] = {}
-    for text in texts:
-        if 0 < len(text) <= LONGEST_TEXT and not text.isalpha():
-            layouts.setdefault(f"{layout_of(text)} {len(text) * text.isalnum()}", text)
-    return list(layouts.values())
 
 
 def values_in(note: str, metadata: Mapping[str, Any] | None = None) -> list[Node]:

@@ -1,13 +1,14 @@
 """What a search asks of memory, and what it gives back."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from aqe.testgen import texts
 from aqe.testgen.cases import TEXTS, Node, is_data, size
 from aqe.testgen.conditions import read_condition
-from aqe.testgen.formats import layout_of
-from aqe.testgen.knowledge import LONGEST_TEXT, Lessons, Question, meanings
+from aqe.testgen.knowledge import LONGEST_TEXT, REJECTED, Lessons, Question, meanings
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.search import BY_PEOPLE, Search
 from aqe.testgen.slots import Slot, slots_of
@@ -16,6 +17,7 @@ from aqe.testgen.trials import Trial
 
 MOST_FOUND, MOST_WRITTEN, MOST_CASES, MOST_INPUTS = 6, 60, 300, 80
 EVERYDAY = {*texts.WORDS, *texts.NUMERALS, *texts.EDGES, *(text for usual in texts.BY_NAME.values() for text in usual)}
+_RUNS = re.compile(r"(\d+)|([a-z]+|[A-Z][a-z]+)|[A-Z]{3,}|([^\x00-\x7f])+")
 
 
 def question(subject: Subject, module: str) -> Question:
@@ -56,6 +58,7 @@ def of(search: Search, chosen: Sequence[Trial]) -> Lessons:
     return Lessons(
         steps=steering.chooser.experiences(),
         strategies=search.tallies,
+        guided=steering.guided,
         values=_values(search, chosen),
         cases=cases,
         sources=dict(search.sources),
@@ -75,13 +78,18 @@ def _values(search: Search, chosen: Sequence[Trial]) -> list[tuple[str, Node]]:
             for name in filter(None, meanings(slot.name, slot.target)) if _is_particular(node) else ():
                 if len(kept := values[prefix + name]) < most:
                     is_by_layout = node.kind == "str" and len(kept) >= MOST_FOUND
-                    kept.setdefault(layout_of(node.label) if is_by_layout else node, node)
+                    kept.setdefault(_layout_of(node.label) if is_by_layout else node, node)
 
     for trial in sorted(accepted, key=lambda trial: (trial.origin != "candidate", -len(trial.places))):
         keep(trial.slots, MOST_FOUND)
     for case, is_accepted in search.examples.items():
-        keep(slots_of(case, search.archive.subject), MOST_WRITTEN, "" if is_accepted else "invalid ")
+        keep(slots_of(case, search.archive.subject), MOST_WRITTEN, "" if is_accepted else REJECTED)
     return list(dict.fromkeys((name, node) for name, kept in values.items() for node in kept.values()))
+
+
+def _layout_of(text: str) -> str:
+    """Numbers and words by their kind, and the marks between them as they are: "2024-W07" is "9-W9"."""
+    return _RUNS.sub(lambda run: unicodedata.category(run[3]) if run[3] else "A9a"[run.lastindex or 0], text)
 
 
 def _is_particular(node: Node) -> bool:

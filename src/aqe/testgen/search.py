@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aqe.runner.control import Control
 from aqe.testgen.archive import Archive
-from aqe.testgen.cases import Node, act_of, case_of, extended, is_closed, is_data, walk
+from aqe.testgen.cases import TEXTS, Node, act_of, case_of, extended, is_closed, is_data, walk
 from aqe.testgen.goals import Attempt
 from aqe.testgen.incidents import Incidents
 from aqe.testgen.knowledge import Knowledge, Tally
@@ -161,8 +161,7 @@ class Search:
             if trial.writable and trial.places - self.archive.aimed_at - self._subject.at_import:
                 self._keep_beginnings(trial, when)
         for case, result in results.items():
-            executions, found = self.tallies.get(origins[case], Tally())
-            self.tallies[origins[case]] = Tally(executions + 1, found + result.found)
+            self.tallies[origins[case]] = self.tallies.get(origins[case], Tally()).plus(result.found)
             if origins[case] == "remembered":
                 self.sources.update({self._source_of[node]: 0 for node in walk(case) if node in self._source_of})
         return results
@@ -244,6 +243,8 @@ class Search:
                     if node in self._source_of and trial.origin == "remembered"
                 }
             )
+            if trial.origin in ("formats", "remembered") and self._knowledge.formats:
+                self._strategies.formats.note_find(slot.node.label for slot in trial.slots if slot.node.kind in TEXTS)
         if covered or killed:
             self._last_find = self._lab.executions
         if trial.run.error is None and not trial.run.stopped:

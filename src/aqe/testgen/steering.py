@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping, Sequence
 from aqe.testgen.archive import Archive
 from aqe.testgen.cases import Node
 from aqe.testgen.goals import Attempt, Goals
-from aqe.testgen.knowledge import Knowledge
+from aqe.testgen.knowledge import Knowledge, Tally
 from aqe.testgen.policy import Chooser
 from aqe.testgen.precedents import Turns
 from aqe.testgen.strategies import Proposal, Strategies
@@ -22,7 +22,8 @@ class Steering:
         self.chooser = Chooser(knowledge.policy, rng)
         self.turns = Turns(archive.subject)
         self.goals = Goals(archive, self.chooser, rng)
-        self._strategies = strategies
+        self.guided = Tally()
+        self._strategies, self._stored = strategies, knowledge.policy.table
 
     def batch(self, attempt: Attempt, tried: Container[Node]) -> list[Proposal]:
         """The cases to run. A goal that keeps missing gets more at once, which costs less time for each."""
@@ -37,10 +38,12 @@ class Steering:
     def learn(
         self, attempt: Attempt, batch: Sequence[Proposal], results: Mapping[Node, Result], seconds: float
     ) -> None:
-        rewards = defaultdict(list)
+        rewards, stored = defaultdict(list), self._stored.get(str(attempt.state), ())
         for case, strategy, parent in batch:
             if result := results.get(case):
                 rewards[strategy].append(result.reward)
+                if strategy in stored:
+                    self.guided = self.guided.plus(result.found)
                 if parent:
                     self.turns.note(parent, case, result)
         found = any(result.found for result in results.values())

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aqe.testgen import edits, operands, texts
 from aqe.testgen.cases import (
@@ -22,12 +22,14 @@ from aqe.testgen.cases import (
     without,
 )
 from aqe.testgen.conditions import Condition, read_condition
-from aqe.testgen.formats import Formats
 from aqe.testgen.precedents import Precedents
 from aqe.testgen.slots import Slot, matching, slots_of
 from aqe.testgen.subject import ANYTHING, Shape, Target
 from aqe.testgen.trials import Trial
 from aqe.testgen.values import Values, text_node
+
+if TYPE_CHECKING:
+    from aqe.testgen.formats import Formats
 
 MOST_STEPS, LARGEST = 9, 160
 STYLES = ("types", "literals", "patterns", "boundaries", "remembered", "reuse")
@@ -64,7 +66,6 @@ class Strategies:
             "precedents": self._precedented,
         }
         self._precedents = Precedents(values)
-        self._formats = Formats(values.knowledge.formats, self._rng)
         # For each target, the places to patch: those that its code names, and those that running it has shown.
         self.needs = {key: dict.fromkeys(target.surroundings) for key, target in self._subject.targets.items()}
         self._consumers: dict[str, list[tuple[Target, str]]] = {}
@@ -73,6 +74,12 @@ class Strategies:
                 for option in parameter.shape.options():
                     if option.kind == "object" and (target.own or parameter.passing == "receiver"):
                         self._consumers.setdefault(option.name, []).append((target, parameter.name))
+
+    @functools.cached_property
+    def formats(self) -> "Formats":
+        from aqe.testgen.formats import Formats  # a search that uses no learned text need not wait for numpy
+
+        return Formats(self._values.knowledge.formats, self._rng)
 
     def applicable(self, focus: Focus) -> list[str]:
         target = focus.target
@@ -219,11 +226,11 @@ class Strategies:
         return self.patched(case)
 
     def _reformatted(self, focus: Focus, parent: Trial | None) -> Node | None:
-        """Put in a learned text that looks like the one there, or a piece of one."""
+        """Put in a learned text that suits the code, or a piece of one."""
         if parent is None or (slot := self._slot(list(filter(_is_text, parent.slots)), parent.case)) is None:
             return None
-        change = self._formats.spliced if self._rng.random() < 0.5 else self._formats.like
-        text = change(slot.node.label, focus.target.texts, slot.name)
+        change = self.formats.spliced if self._rng.random() < 0.4 else self.formats.best
+        text = change(slot, focus.target, self._condition(focus).quoted)
         return self._changed(parent.case, slot.path, text_node(slot.node.kind, text)) if text else None
 
     def _precedented(self, focus: Focus, parent: Trial | None) -> Node | None:
