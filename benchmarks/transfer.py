@@ -250,6 +250,7 @@ def conditions(stores):
         "cold": (Knowledge(), None),
         **{name: (knowledge, None) for name, knowledge in stores.items()},
         "without Q-learning": (known, NAMES),
+        "without stored Q": (dataclasses.replace(known, policy=Knowledge().policy), None),
         "without values": (dataclasses.replace(known, values={}, formats={}, precedents={}), None),
         "random choice": (Knowledge(), NAMES),
         **{f"only {name}": (Knowledge(), [name]) for name in ("types", "literals", "operands", "mutate")},

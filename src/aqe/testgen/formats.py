@@ -59,7 +59,9 @@ class Formats:
             draw = np.random.default_rng(self._rng.getrandbits(32))
             self._chances[key] = draw.lognormal(0, SCATTER, len(self._texts)).astype(np.float32)
         chances = self._chances[key]
-        scores = self._suiting(slot.name, slot.target or target, target, tuple(quoted)) + self._merit
+        scores = self._suiting(slot.name, slot.target or target, target) + self._merit
+        if quoted:
+            scores += self._scores(map(self._containing, quoted), 1.0)
         if not chances[at := int((scores * chances).argmax())]:
             return None
         chances[at] = 0
@@ -85,13 +87,12 @@ class Formats:
         for name in {name.removeprefix(REJECTED) for text in texts for name in self._learned.get(text, ())}:
             self._merit[self._by_name[name]] += PAID
 
-    def _suit(self, name: str, callee: Target, target: Target, quoted: tuple[str, ...]) -> Scores:
+    def _suit(self, name: str, callee: Target, target: Target) -> Scores:
         literals = list(dict.fromkeys(callee.texts[:MOST_LITERALS] + target.texts[:MOST_LITERALS]))
         naming = _words(name, callee.name, *meanings(name, callee))
         around = _words(callee.ref, callee.key, callee.doc[:100], *callee.texts[: MOST_LITERALS // 2])
         return (
             self._scores(map(self._containing, literals), min(1.0, math.sqrt(8 / max(1, len(literals)))))
-            + self._scores(map(self._containing, quoted), 1.0)
             + self._scores((self._by_word.get(word, ()) for word in naming), 1.0)
             + self._scores((self._by_word.get(word, ()) for word in around), IN_PASSING)
         )

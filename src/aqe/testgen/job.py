@@ -1,5 +1,6 @@
 """Runs a generation in a process of its own, so that its search neither slows the server nor shares a core's lock."""
 
+import importlib
 import os
 import pickle
 import signal
@@ -73,6 +74,7 @@ def _serve(line: Connection) -> None:
 
     def recall(question: Question) -> Knowledge:
         line.send(("question", question))
+        importlib.import_module("aqe.testgen.formats")  # numpy loads while the answer is looked up
         return line.recv()  # type: ignore[no-any-return]
 
     control = Control(progress)

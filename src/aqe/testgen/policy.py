@@ -1,5 +1,6 @@
 """Weighs the search's goals and strategies by Q-learning, and sums the run up as experiences."""
 
+import functools
 import itertools
 import random
 import statistics
@@ -38,11 +39,16 @@ class State(NamedTuple):
     uncovered: str
 
     def __str__(self) -> str:
-        return "|".join(f"{name}={value}" for name, value in zip(self._fields, self, strict=True))
+        return _key(self)
 
     @classmethod
     def of(cls, goal: str, misses: int, passes: int, uncovered: int) -> "State":
         return cls(goal, _binned(misses, MISSES), _binned(passes, PASSES), _binned(uncovered, UNCOVERED))
+
+
+@functools.cache
+def _key(state: State) -> str:
+    return "|".join(f"{name}={value}" for name, value in zip(state._fields, state, strict=True))
 
 
 def _binned(count: int, bins: Sequence[str]) -> str:

@@ -77,7 +77,7 @@ class Strategies:
 
     @functools.cached_property
     def formats(self) -> "Formats":
-        from aqe.testgen.formats import Formats  # a search that uses no learned text need not wait for numpy
+        from aqe.testgen.formats import Formats  # its numpy can wait until the workers have started
 
         return Formats(self._values.knowledge.formats, self._rng)
 
