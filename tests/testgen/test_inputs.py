@@ -396,3 +396,11 @@ def test_a_keyword_with_braces_stays_text(shop):
     shop.write({"tokens.py": source})
     assert 'call_args.kwargs["{1}"]' in shop.read(shop.generate("tokens.py", budgetExecutions=20))
     assert shop.pytest() == 0
+
+
+@pytest.mark.parametrize("mark", ["", "';'"])
+def test_a_text_gets_the_number_of_fields_that_the_code_asks_for(shop, mark):
+    shop.write(
+        {"rows.py": f"def read(row: str):\n    if len(row.split({mark})) == 11:\n        return 1\n    return 0\n"}
+    )
+    assert shop.generate("rows.py", budgetExecutions=200).branch_coverage == 1.0

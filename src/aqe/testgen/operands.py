@@ -33,6 +33,8 @@ def solved(trial: Trial, operands: Sequence[Operands], values: Values) -> Node |
     if relation in ("compare", "among") and rng.random() < 0.3:
         left, wanted = right, left
     changes = [(slot, new) for slot in trial.slots if (new := _traced(rng, slot.node, left, wanted))]
+    if isinstance(left, int) and isinstance(wanted, int) and 1 < wanted <= MOST_ITEMS and rng.random() < 0.4:
+        changes += [(slot, new) for slot in trial.slots if (new := _with_fields(rng, slot, left, wanted))]
     if changes and rng.random() < 0.9:
         slot, new = rng.choice(changes)
         return replaced(trial.case, slot.path, new)
@@ -94,6 +96,20 @@ def _traced(rng: random.Random, node: Node, seen: object, wanted: str | float) -
     if node.kind in SEQUENCES and node.parts and len(node.parts) == seen and 0 <= wanted <= MOST_ITEMS:
         return node.with_parts((node.parts * MOST_ITEMS)[: int(wanted)])
     return None
+
+
+def _with_fields(rng: random.Random, slot: Slot, seen: int, wanted: int) -> Node | None:
+    """The text with another number of fields, if a space or one of its or the code's marks splits it into `seen`."""
+    if slot.node.kind not in TEXTS or not slot.node.label or seen == wanted:
+        return None
+    text: str = slot.node.label
+    marks = dict.fromkeys((*text, *(slot.target.texts if slot.target else ())))
+    splitting = [m for m in (" ", *marks) if len(m) == 1 and not m.isalnum() and text.count(m) == seen - 1]
+    if not splitting:
+        return None
+    mark = rng.choice(splitting)
+    changed = mark.join((text.split(mark) * wanted)[:wanted])
+    return like(slot.node, changed) if len(changed) <= LONGEST_TEXT else None
 
 
 def _guessed(trial: Trial, seen: object, wanted: str | float, rng: random.Random) -> Node | None:
