@@ -1,4 +1,4 @@
-"""Learned texts for inputs that no stored name matches, those first that have the most in common with the code."""
+"""Learned texts for any input, whatever its name: those first that have the most in common with the code."""
 
 import functools
 import math
