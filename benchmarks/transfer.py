@@ -60,7 +60,7 @@ class Fixed(Chooser):
         super().__init__(Knowledge().policy, rng)
         self.strategies = strategies
 
-    def choose(self, state, strategies):
+    def choose(self, state, strategies, failures):
         return self._rng.choice([name for name in strategies if name in self.strategies] or ["types"])
 
     def learn(self, *_):

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import textwrap
 import zlib
 from pathlib import Path
 
@@ -404,3 +405,31 @@ def test_a_text_gets_the_number_of_fields_that_the_code_asks_for(shop, mark):
         {"rows.py": f"def read(row: str):\n    if len(row.split({mark})) == 11:\n        return 1\n    return 0\n"}
     )
     assert shop.generate("rows.py", budgetExecutions=200).branch_coverage == 1.0
+
+
+def test_the_one_option_that_a_condition_names_is_given_among_many(shop):
+    options = [f"option_{number}" for number in range(40)]
+    source = f"class Printer:\n    def __init__(self, {', '.join(f'{name}: int = 0' for name in options)}):\n"
+    source += "".join(f"        self._{name} = {name}\n" for name in options)
+    source += "    def mode(self):\n"
+    source += "".join(f"        if self._{name} % 5 == 2:\n            return {name!r}\n" for name in options[::5])
+    shop.write({"printer.py": source})
+    assert shop.generate("printer.py", budgetExecutions=200).branch_coverage == 1.0
+
+
+def test_each_pattern_of_a_table_gets_a_text_that_it_matches(shop):
+    marks = "abcdefghijklmnopqrst"
+    source = f"""
+        import re
+        _RULES = [(mark, re.compile(mark + r"<\\d{{3}}>$")) for mark in {marks!r}]
+        def _kind(text):
+            for at, (_, pattern) in enumerate(_RULES):
+                if pattern.match(text):
+                    return at
+            return -1
+        def describe(text: str):
+            bit = 1 << _kind(text) + 1
+    """
+    checks = "".join(f"    if bit & {2 << at}:\n        return {at}\n" for at in range(len(marks)))
+    shop.write({"rules.py": textwrap.dedent(source) + checks})
+    assert shop.generate("rules.py", budgetExecutions=150).branch_coverage == 1.0

@@ -192,11 +192,24 @@ def test_the_one_text_that_suits_the_code_is_found_among_thousands(shop, tmp_pat
 
 
 def test_stored_strategy_values_are_credited_only_with_the_cases_that_they_steered(shop):
-    shop.write({"vouchers.py": VOUCHER, "ladder.py": LADDER})
+    def steered(result):
+        (reused,) = [reused for reused in result.reused if "strategy" in reused.what]
+        return reused.executions
+
+    shop.write({"vouchers.py": VOUCHER, "ladder.py": LADDER, "steps.py": LADDER.replace("rank", "climb")})
     assert shop.generate("vouchers.py", budgetExecutions=300).reused == []
-    result = shop.generate("ladder.py", budgetExecutions=300)
-    (steered,) = [reused for reused in result.reused if "strategy" in reused.what]
-    assert 0 < steered.executions < result.executions / 2
+    assert steered(shop.generate("ladder.py", budgetExecutions=300)) == 0, "no strategy had paid yet"
+    result = shop.generate("steps.py", budgetExecutions=300)
+    assert 0 < steered(result) < result.executions
+
+
+def test_a_learned_value_serves_an_attribute_of_a_collaborator(shop):
+    check = f"    if zlib.crc32(account.iban.encode()) == {zlib.crc32(IBAN.encode())}:\n        return 1\n"
+    shop.write({"a.py": banking("country", "iban"), "b.py": f"import zlib\ndef pay(account):\n{check}"})
+    shop.generate("a.py", candidates=[f"country({IBAN!r})"], budgetExecutions=50)
+    result = shop.generate("b.py", budgetExecutions=100)
+    assert result.branch_coverage == 1.0
+    assert any("learned values" in reused.what and reused.found for reused in result.reused)
 
 
 def test_a_value_that_turned_a_condition_is_tried_on_a_like_one_in_another_module(shop):

@@ -18,7 +18,7 @@ def chooser(table=None):
 
 
 def share_of(strategy, choosing, state):
-    return Counter(choosing.choose(state, STRATEGIES) for _ in range(300))[strategy] / 300
+    return Counter(choosing.choose(state, STRATEGIES, {}) for _ in range(300))[strategy] / 300
 
 
 @given(st.integers(0, 10**6))
@@ -50,3 +50,17 @@ def test_stored_values_steer_the_first_choices_and_stay_as_they_were():
     assert share_of("mutate", resumed, FRESH) > 0.6
     resumed.learn(FRESH, "mutate", 0.0, None)
     assert stored == {str(FRESH): {"mutate": QValue(1.5, 30, 0.95)}}
+
+
+def test_a_strategy_that_paid_in_the_stored_states_is_favoured_in_a_new_one():
+    paid = {name: QValue(1.0 if name == "operands" else 0.02, 30, 0.95) for name in STRATEGIES}
+    resumed = chooser({str(State.of("comparison", misses, 0, 1)): paid for misses in (0, 1, 2, 4, 10)})
+    new = State.of("comparison", 0, 500, 8)
+    assert share_of("operands", chooser(), new) < 0.4 < 0.55 < share_of("operands", resumed, new)
+    assert resumed.habits.of("comparison", "types") == 1, "one that did not pay there may still pay here"
+
+
+def test_a_strategy_that_keeps_failing_on_a_goal_gives_way_to_the_others():
+    choosing = chooser()
+    chosen = Counter(choosing.choose(FRESH, STRATEGIES, {"types": 20}) for _ in range(300))
+    assert 0 < chosen["types"] < 40

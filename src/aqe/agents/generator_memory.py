@@ -122,11 +122,7 @@ class GeneratorMemory:
             (len(values), "learned values", lessons.strategies.get("remembered", Tally())),
             (len(known.formats), "learned text formats", lessons.strategies.get("formats", Tally())),
             (len(set().union(*known.precedents.values())), "precedents", lessons.strategies.get("precedents", Tally())),
-            (
-                sum(step.action in known.policy.table.get(step.state, ()) for step in lessons.steps),
-                "learned strategy values",
-                lessons.guided,
-            ),
+            (sum(map(len, known.policy.table.values())), "learned strategy values", lessons.guided),
         ]
         return [Reused(what=f"{what} ({count})", **tally._asdict()) for count, what, tally in parts if count]
 

@@ -26,6 +26,7 @@ class Archive:
         self.best: dict[int, Trial] = {}
         self.killers: dict[int, Trial] = {}
         self.by_place: dict[int, list[Trial]] = defaultdict(list)
+        self.seen_with: dict[int, set[int]] = defaultdict(set)  # by place: the features of the cases that reach it
         self.by_target: dict[str, list[Trial]] = defaultdict(list)
 
     def add(self, trial: Trial) -> int:
@@ -33,6 +34,8 @@ class Archive:
         self.trials.append(trial)
         self.features |= trial.run.hits
         places = [hit for hit in trial.run.hits if hit < len(self.subject.places)]
+        for place in places:
+            self.seen_with[place] |= trial.run.hits
         for parents in [
             *(self.by_place[place] for place in places),
             self.by_target[trial.target.key if trial.target else ""],

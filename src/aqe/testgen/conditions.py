@@ -37,6 +37,10 @@ class Condition(NamedTuple):
     quoted: tuple[str, ...]
     cues: tuple[str, ...]
 
+    def mentions(self, name: str) -> bool:
+        """Whether it has an input's name, perhaps as an attribute: `self._limit` for `limit`."""
+        return name != "self" and name.strip("_") in self.names
+
 
 @functools.lru_cache(maxsize=4096)
 def read_condition(text: str) -> Condition:
@@ -44,7 +48,7 @@ def read_condition(text: str) -> Condition:
     negations = re.match(r"(?:not \(?|!\(?)*", text)
     assert negations is not None
     is_negated = len(re.findall("not|!", negations[0])) % 2
-    names = frozenset(word.strip("_") for word in re.findall(r"\w+", text))
+    names = frozenset(word.strip("_") for word in re.findall(r"\w+", text)) - {""}
     quoted = tuple(found[0][1:-1] for found in _QUOTED.finditer(text))
     cues = tuple(dict.fromkeys(_cues(text[negations.end() :][:300], is_negated)))
     return Condition(text, kind, names, quoted, cues)

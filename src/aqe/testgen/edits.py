@@ -1,7 +1,7 @@
 """Small random changes to one value of a case."""
 
 from aqe.testgen import texts
-from aqe.testgen.cases import NONE, NUMBERS, SEQUENCES, TEXTS, Node, holding, literal, pair, without
+from aqe.testgen.cases import NONE, NUMBERS, SEQUENCES, TEXTS, Node, holding, literal, pair, replaced, without
 from aqe.testgen.slots import Slot, item_shape, matching
 from aqe.testgen.subject import ANYTHING
 from aqe.testgen.values import Values, like
@@ -38,6 +38,10 @@ def edited(slot: Slot, values: Values) -> Node | None:
 def with_argument(call: Node, name: str, value: Node, values: Values) -> Node:
     given = {argument.label: argument for argument in call.parts} | {name: holding("arg", name, value)}
     return call.with_parts(given[p.name] for p in values.subject.targets[call.label].parameters if p.name in given)
+
+
+def with_input(case: Node, slot: Slot, value: Node, values: Values) -> Node:
+    return replaced(case, slot.path, with_argument(slot.node, slot.name, value, values) if slot.is_left_out else value)
 
 
 def with_entry(mapping: Node, key: Node, value: Node) -> Node:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from aqe.testgen.aim import Focus
 from aqe.testgen.archive import Archive
 from aqe.testgen.conditions import read_condition
 from aqe.testgen.policy import Chooser, State
-from aqe.testgen.strategies import Focus
 from aqe.testgen.trials import Run
 
 
@@ -23,6 +23,7 @@ class Goal:
     kind: str = ""  # its aim, or more exactly what the branch tests or how much of the target is covered
     mutants: list[int] = field(default_factory=list)
     misses: int = 0  # steps since its last find
+    tries: Counter[str] = field(default_factory=Counter)  # how often each strategy was chosen in those steps
     seconds: float = 0.0
 
 
@@ -69,6 +70,8 @@ class Goals:
         self._paying = goal if found else None
         goal.misses = 0 if found else goal.misses + 1
         goal.seconds += seconds
+        if found:
+            goal.tries.clear()
         for run in runs:
             self._passes.update(run.hits)
 
@@ -120,4 +123,6 @@ class Goals:
         before = number if goal.aim == "mutant" else self._subject.places[number].parent
         parents = archive.by_place.get(number) or archive.by_place.get(before) or ()
         target = (parents and self._rng.choice(parents).target) or self._rng.choice(self._subject.own)
-        return Focus(target, parents, before, number if goal.aim == "branch" else -1)
+        if goal.aim != "branch":
+            return Focus(target, parents, before)
+        return Focus(target, parents, before, number, read_condition(self._subject.places[number].condition))

@@ -78,7 +78,7 @@ class Tally(NamedTuple):
 class Lessons:
     """`sources` says of each remembered source that was tried how many places it reached first.
 
-    `guided` counts the cases whose strategy was drawn with a stored Q-value.
+    `guided` counts the cases whose strategy the stored Q-values favoured.
     """
 
     steps: Sequence[Step]

@@ -11,7 +11,7 @@ from aqe.testgen.conditions import read_condition
 from aqe.testgen.knowledge import LONGEST_TEXT, REJECTED, Lessons, Question, meanings
 from aqe.testgen.scripts import snake_case
 from aqe.testgen.search import BY_PEOPLE, Search
-from aqe.testgen.slots import Slot, slots_of
+from aqe.testgen.slots import Slot, slots_of, stub_name
 from aqe.testgen.subject import Shape, Subject
 from aqe.testgen.trials import Trial
 
@@ -46,9 +46,9 @@ def _names(name: str, shape: Shape) -> Iterator[str]:
     for option in shape.options():
         if option.kind in ("str", "bytes", "any", "list", "dict", "int", "float"):
             yield name
-        if option.kind == "dict":
+        if option.kind in ("dict", "mock"):
             for key, wanted in option.fields.items():
-                yield from _names(key, wanted)
+                yield from _names(stub_name(key) if option.kind == "mock" else key, wanted)
 
 
 def of(search: Search, chosen: Sequence[Trial]) -> Lessons:

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import datetime
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from aqe.testgen import texts
 from aqe.testgen.cases import NUMBERS, SEQUENCES, TEXTS, Node, literal, replaced
@@ -14,17 +14,24 @@ from aqe.testgen.subject import ANYTHING
 from aqe.testgen.trials import Operands, Trial
 from aqe.testgen.values import Values, like
 
-LONGEST_TEXT, MOST_ITEMS = 300, 30
+LONGEST_TEXT, MOST_ITEMS, TRIES = 300, 30, 4
 
 
-def solved(trial: Trial, operands: Sequence[Operands], values: Values) -> Node | None:
+def solved(trial: Trial, comparisons: Iterable[Operands], values: Values) -> Node | None:
+    """By the first comparison whose operand can be traced to an input. A guess is far less likely to work."""
     rng, error = values.rng, trial.run.error
     if error and error.name == "KeyError" and not error.deliberate and rng.random() < 0.5:
         with contextlib.suppress(ValueError, SyntaxError):
             return _with_key(trial, ast.literal_eval(error.message), values)
-    if not operands:
-        return None
-    _, relation, left, right = rng.choice(operands)
+    for tries, operands in enumerate(comparisons, 1):
+        if case := _turned(trial, operands, values, may_guess=tries == TRIES and rng.random() < 0.6):
+            return case
+    return None
+
+
+def _turned(trial: Trial, operands: Operands, values: Values, *, may_guess: bool) -> Node | None:
+    rng = values.rng
+    _, relation, left, right = operands
     if relation == "key" or (relation == "in" and rng.random() < 0.3 and (not right or isinstance(left, str))):
         return _with_key(trial, left, values)
     wanted = _wanted(rng, relation, left, right)
@@ -38,7 +45,7 @@ def solved(trial: Trial, operands: Sequence[Operands], values: Values) -> Node |
     if changes and rng.random() < 0.9:
         slot, new = rng.choice(changes)
         return replaced(trial.case, slot.path, new)
-    return _guessed(trial, left, wanted, rng)
+    return _guessed(trial, left, wanted, rng) if changes or may_guess else None
 
 
 def _wanted(rng: random.Random, relation: str, left: str | float, right: object) -> str | float | None:

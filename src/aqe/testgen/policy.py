@@ -5,10 +5,10 @@ import itertools
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from aqe.learning.qlearning import Policy, QValue, Step, update
+from aqe.learning.qlearning import Policy, QTable, QValue, Step, update
 
 
 def _bins(*starts: int) -> tuple[str, ...]:
@@ -20,7 +20,7 @@ def _bins(*starts: int) -> tuple[str, ...]:
 MISSES, PASSES, UNCOVERED = _bins(0, 1, 2, 4, 10), _bins(0, 16, 128), _bins(0, 1, 8)
 _FEWEST_MISSES = {name: MISSES.index(name) for name in MISSES}
 # The reward expected of a first step before there is any experience. It falls with each miss.
-FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.03, "mutant": 0.05, "tidy": 0.025}
+FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.012, "mutant": 0.05, "tidy": 0.025}
 BRANCH_HOPE = 0.2
 CELL_PRIOR = 3.0  # what the neighbours of a Q-value count for, against its own weight of at most one
 _UNTRIED = QValue()
@@ -71,6 +71,32 @@ class Rates:
         self._totals[key] = rewards + reward, efforts + effort
 
 
+class Habits:
+    """How each strategy compares with the others in the stored Q-values: in all states, and for one kind of goal.
+
+    A single Q-value rests on a few finds. Pooled, they say more than a run can see for itself before it ends.
+    """
+
+    def __init__(self, table: QTable) -> None:
+        totals: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
+        for state, strategies in table.items():
+            if weight := sum(known.weight for known in strategies.values()):
+                usual = sum(max(0.0, known.value) for known in strategies.values()) / weight
+                for strategy, known in strategies.items():
+                    total = totals[state.partition("|")[0].removeprefix("goal="), strategy]
+                    total[0] += max(0.0, known.value)
+                    total[1] += usual * known.weight
+        self._overall, self._by_goal = Rates(3), Rates(2)
+        for (_, strategy), (earned, expected) in totals.items():
+            self._overall.add(strategy, earned, expected)
+        for key, (earned, expected) in totals.items():
+            self._by_goal.add(key, earned, expected)
+
+    def of(self, goal: str, strategy: str) -> float:
+        """Never under 1: a strategy that pays in few modules has a low average, yet this may be one of them."""
+        return max(1.0, self._by_goal.of((goal, strategy), self._overall.of(strategy)))
+
+
 class Chooser:
     """An episode is a run of steps that each find something; a step that finds nothing ends it.
 
@@ -78,13 +104,13 @@ class Chooser:
     kind of goal after so many misses, times how the rest of its state and its strategy compare with that level. Choices
     are drawn by these values and not greedily, since each strategy soon uses up what it alone can find.
 
-    The Q-values go on from the stored ones. The blend starts afresh: a module's own first steps tell as much as all
-    that other modules taught.
+    The Q-values go on from the stored ones, whose `Habits` weigh every choice. The blend is of this run alone.
     """
 
     def __init__(self, policy: Policy, rng: random.Random) -> None:
         self._epsilon, self._config, self._rng = policy.epsilon, policy.config, rng
         self._table = {state: dict(strategies) for state, strategies in policy.table.items()}
+        self.habits = Habits(policy.table)
         self._seen: dict[tuple[str, str], list[Step]] = defaultdict(list)
         # The levels' effort is in steps, and the others' in the reward that the level led one to expect.
         self._levels, self._prospects, self._strategies = Rates(20), Rates(3), Rates(0.6)
@@ -98,17 +124,23 @@ class Chooser:
         hope = FIRST_HOPES.get(state.goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(state.misses, 0))
         return self._levels.of(state[:2], hope)
 
-    def choose(self, state: State, strategies: Sequence[str]) -> str:
+    def choose(self, state: State, strategies: Sequence[str], failures: Mapping[str, int]) -> str:
+        """`failures` says how often each has come to nothing on this very goal."""
         if self._rng.random() < self._epsilon:
             return self._rng.choice(strategies)
         known, promise = self._table.get(str(state), {}), self.promise(state)
-        weights = [self._worth(state.goal, promise, name, known.get(name, _UNTRIED)) ** 1.5 for name in strategies]
+        weights = [
+            self._worth(state.goal, promise, name, known.get(name, _UNTRIED)) ** 1.5
+            / (1 + failures.get(name, 0)) ** 0.7
+            for name in strategies
+        ]
         return self._rng.choices(strategies, weights)[0]
 
     def _worth(self, goal: str, promise: float, strategy: str, known: QValue) -> float:
         merit = self._strategies.of(strategy) * self._strategies.of((goal, strategy))
         suggested = promise * merit**0.7
-        return float((max(0.0, known.value) + suggested * CELL_PRIOR) / (known.weight + CELL_PRIOR))
+        blended = (max(0.0, known.value) + suggested * CELL_PRIOR) / (known.weight + CELL_PRIOR)
+        return float(blended * self.habits.of(goal, strategy))
 
     def learn(self, state: State, strategy: str, reward: float, following: State | None) -> None:
         step = Step(str(state), strategy, reward, following and str(following))

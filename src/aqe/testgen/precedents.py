@@ -2,16 +2,14 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
 
 from aqe.testgen import edits
-from aqe.testgen.cases import Node, is_data, replaced, size
+from aqe.testgen.cases import Node, is_data, size
 from aqe.testgen.changes import changes, sort_of
 from aqe.testgen.conditions import Condition, read_condition
 from aqe.testgen.knowledge import Precedent
-from aqe.testgen.slots import matching
-from aqe.testgen.subject import Shape, Subject
+from aqe.testgen.slots import Slot, inputs_among, matching
+from aqe.testgen.subject import Subject
 from aqe.testgen.trials import Result, Trial
 from aqe.testgen.values import Values
 
@@ -54,16 +52,6 @@ class Turns:
         ]
 
 
-class _Input(NamedTuple):
-    """`node` is the value there or, for an argument that is left out, its call."""
-
-    path: tuple[int, ...]
-    name: str
-    shape: Shape
-    node: Node
-    is_left_out: bool = False
-
-
 class Precedents:
     def __init__(self, values: Values) -> None:
         self._values, self._rng = values, values.rng
@@ -83,11 +71,11 @@ class Precedents:
 
     def applied(self, parent: Trial, condition: Condition, place: int) -> Node | None:
         """The parent with one of them in one input: of a few drawn, mostly one that fits and is unlike those tried."""
-        rng, pool, inputs, last = self._rng, self.of(condition), list(self._inputs(parent)), len(parent.case.parts) - 1
-        if not inputs:
+        rng, pool, last = self._rng, self.of(condition), len(parent.case.parts) - 1
+        if not (inputs := list(filter(_takes_one_value, inputs_among(parent.slots, self._values.subject)))):
             return None
         weights = [
-            (NAMED if each.name.strip("_") in condition.names else 1)
+            (NAMED if condition.mentions(each.name) else 1)
             * (2 if each.path[0] == last else 1)
             / (len(each.path) + 2 * each.is_left_out)
             for each in inputs
@@ -106,15 +94,9 @@ class Precedents:
             return None
         ((each, node, tries),) = rng.choices(offers, chances)
         self._tried.update(tries)
-        new = edits.with_argument(each.node, each.name, node, self._values) if each.is_left_out else node
-        return replaced(parent.case, each.path, new)
+        return edits.with_input(parent.case, each, node, self._values)
 
-    def _inputs(self, parent: Trial) -> Iterator[_Input]:
-        for path, node, shape, name, _ in parent.slots:
-            if len(path) > 2 and name != "self" and node.kind != "var" and shape.name != "fixed":
-                yield _Input(path, name, shape, node)
-            if node.kind == "call":
-                given = {argument.label for argument in node.parts}
-                for parameter in self._values.subject.targets[node.label].parameters:
-                    if parameter.name not in given and parameter.passing not in ("rest", "options"):
-                        yield _Input(path, parameter.name, parameter.shape, node, is_left_out=True)
+
+def _takes_one_value(slot: Slot) -> bool:
+    """`*args` and `**kwargs` take collections, which no precedent stands for."""
+    return not (slot.is_left_out and slot.target and slot.target.by_name[slot.name].passing in ("rest", "options"))

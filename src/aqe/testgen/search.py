@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aqe.runner.control import Control
+from aqe.testgen.aim import Aim
 from aqe.testgen.archive import Archive
 from aqe.testgen.cases import TEXTS, Node, act_of, case_of, extended, is_closed, is_data, walk
 from aqe.testgen.goals import Attempt
@@ -18,12 +19,12 @@ from aqe.testgen.scripts import RESULT
 from aqe.testgen.slots import matching, misfit, slots_of
 from aqe.testgen.steering import LARGEST_BATCH, Steering
 from aqe.testgen.strategies import Strategies
-from aqe.testgen.subject import Shape
+from aqe.testgen.subject import Shape, Target
 from aqe.testgen.trials import Failure, Result, Run, Trial
 from aqe.testgen.values import Values, fitted
 from aqe.testgen.workers import OUT_OF_MEMORY, TOO_SLOW
 
-MUTANTS_AT_ONCE, HEAVY = 4, 2000
+MUTANTS_AT_ONCE, HEAVY, OPENING_VALUES = 4, 2000, 24
 # The search ends early after this many executions without a find, or after twice those spent before the last one.
 PATIENCE = 12_000
 BY_PEOPLE = ("candidate", "documented", "project")
@@ -52,7 +53,7 @@ class Search:
         self._rng = random.Random(seed)
         self._lab, self._subject, self._budget, self._knowledge = lab, lab.subject, budget, knowledge
         self._values = Values(lab.subject, knowledge, self._rng)
-        self._strategies = Strategies(self._values)
+        self._strategies = Strategies(self._values, Aim(archive, self._rng))
         self.steering = Steering(archive, self._strategies, knowledge, self._rng)
         remembered = [
             item for known in (knowledge.hints, knowledge.values) for items in known.values() for item in items
@@ -99,16 +100,23 @@ class Search:
             [self._strategies.fresh(t, "reuse") for t in self._subject.own if t.key not in self.archive.by_target],
             "types",
         )
-        recalled = []
+        self.seed(self._with_remembered_values(), "remembered")
+
+    def _with_remembered_values(self) -> list[Node]:
+        """Every hint is tried. Learned values may not suit the module, so they get few calls, shared out among them."""
+        offers: list[tuple[int, Target, str, Node]] = []
+        turns: Counter[Node] = Counter()
         for target in self._subject.own:
+            hints = len(self._knowledge.hints.get(target.key, ()))
             for parameter in target.parameters:
-                known = self._values.remembered(parameter.name, target)[
-                    : len(self._knowledge.hints.get(target.key, ())) + 2
-                ]
-                offered = (fitted(parameter.shape, item.value) for item in known if parameter is not target.receiver)
-                values = [value for value in offered if matching(parameter.shape, value)]
-                recalled += [self._strategies.fresh(target, "remembered", {parameter.name: value}) for value in values]
-        self.seed(recalled, "remembered")
+                for at, item in enumerate(self._values.remembered(parameter.name, target)[: hints + 2]):
+                    value = fitted(parameter.shape, item.value)
+                    if parameter is not target.receiver and matching(parameter.shape, value):
+                        turns[value] += 1
+                        offers.append((0 if at < hints else turns[value], target, parameter.name, value))
+        offers.sort(key=lambda offer: offer[0])
+        taken = offers[: sum(not turn for turn, *_ in offers) + OPENING_VALUES]
+        return [self._strategies.fresh(target, "remembered", {name: value}) for _, target, name, value in taken]
 
     def run(self, control: Control) -> None:
         idle = 0
@@ -134,11 +142,18 @@ class Search:
         mutants = self._rng.sample(goal.mutants, min(len(goal.mutants), MUTANTS_AT_ONCE))
         # Whether a call changes anything shows only when it is examined.
         examine_all = goal.aim == "tidy" and self.archive.best[goal.number].is_idle
-        results = self._try({case: strategy for case, strategy, _ in batch}, mutants, keep_all=examine_all)
+        origins, gate = {case: strategy for case, strategy, _ in batch}, goal.gate if goal.aim == "branch" else None
+        results = self._try(origins, mutants, gate, keep_all=examine_all)
         self.steering.learn(attempt, batch, results, time.monotonic() - began if self._lab.timed else 0)
 
     def _try(
-        self, origins: Mapping[Node, str], mutants: Sequence[int] = (), *, mixed: bool = False, keep_all: bool = False
+        self,
+        origins: Mapping[Node, str],
+        mutants: Sequence[int] = (),
+        gate: int | None = None,
+        *,
+        mixed: bool = False,
+        keep_all: bool = False,
     ) -> dict[Node, Result]:
         """Run the cases that the budget allows, and keep those that show something new."""
         cases = [case for case in origins if keep_all or case not in self._tried]
@@ -153,7 +168,7 @@ class Search:
                 self._lab.executions += 1
                 results[case] = Result(run)
                 ran = case_of(case.parts[: len(run.types) + 1]) if run.error and not run.stopped else case
-                if self._is_promising(ran, run, claimed) or (keep_all and not run.stopped and is_closed(ran)):
+                if self._is_promising(ran, run, claimed, gate) or (keep_all and not run.stopped and is_closed(ran)):
                     promising.setdefault(ran, (case, self._lab.executions))
         for trial, (case, when) in zip(self._lab.examine(list(promising)), promising.values(), strict=True):
             trial.origin = origins[case]
@@ -176,8 +191,8 @@ class Search:
                 beginning.origin = trial.origin
                 self._keep(beginning, when)
 
-    def _is_promising(self, case: Node, run: Run, claimed: set[object]) -> bool:
-        """`claimed` is what earlier cases of the batch were the first to show."""
+    def _is_promising(self, case: Node, run: Run, claimed: set[object], gate: int | None) -> bool:
+        """`claimed` is what earlier cases of the batch were the first to show. `gate` leads to the branch in view."""
         archive, act = self.archive, act_of(case)
         self.incidents.note(case, run)
         if run.stopped:
@@ -195,6 +210,8 @@ class Search:
         if usable and act.kind == "call" and not run.hits.isdisjoint(self._only_passed):
             own = self._lab.own_places(run.hits & self._only_passed, self._subject.targets[act.label])
             news |= {("direct", place) for place in own}
+        if usable and gate is not None and gate in run.hits and not run.hits <= archive.seen_with[gate]:
+            news.add(("another way to", gate))  # on the ways known, the branch may be one that cannot be turned
         news -= claimed
         claimed |= news
         return bool(news) or self._is_tidier(case, run)

@@ -19,7 +19,8 @@ OPAQUE = ("form", "ref", "var", "fixture", "call")
 class Slot(NamedTuple):
     """`name` is the nearest parameter, key or attribute, and `target` the nearest call.
 
-    For a mock it is the call under test, since that is what reads the mock's answers.
+    For a mock it is the call under test, since that is what reads the mock's answers. For an argument that
+    `is_left_out`, the path and the node are those of its call.
     """
 
     path: Path
@@ -27,6 +28,7 @@ class Slot(NamedTuple):
     shape: Shape
     name: str
     target: Target | None
+    is_left_out: bool = False
 
 
 def slots_of(case: Node, subject: Subject) -> list[Slot]:
@@ -39,7 +41,7 @@ def slots_of(case: Node, subject: Subject) -> list[Slot]:
 def _below(slot: Slot, subject: Subject, last: Target | None) -> Iterator[Slot]:
     slot = slot._replace(target=last) if slot.node.kind == "mock" else slot
     yield slot
-    path, node, _, name, target = slot
+    path, node, _, name, target, _ = slot
     if not node.parts:
         return
     shape = matching(slot.shape, node) or ANYTHING
@@ -76,6 +78,18 @@ def _below(slot: Slot, subject: Subject, last: Target | None) -> Iterator[Slot]:
             ]
         for below in inner:
             yield from _below(below, subject, last)
+
+
+def inputs_among(slots: Sequence[Slot], subject: Subject) -> Iterator[Slot]:
+    """Those that can take a value of another kind, and the arguments that the calls leave out."""
+    for slot in slots:
+        if len(slot.path) > 2 and slot.name != "self" and slot.node.kind != "var" and slot.shape.name != "fixed":
+            yield slot
+        if slot.node.kind == "call":
+            given, called = {argument.label for argument in slot.node.parts}, subject.targets[slot.node.label]
+            for parameter in called.parameters:
+                if parameter.name not in given:
+                    yield Slot(slot.path, slot.node, parameter.shape, parameter.name, called, is_left_out=True)
 
 
 def item_shape(shape: Shape, at: int) -> Shape:

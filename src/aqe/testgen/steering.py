@@ -23,7 +23,7 @@ class Steering:
         self.turns = Turns(archive.subject)
         self.goals = Goals(archive, self.chooser, rng)
         self.guided = Tally()
-        self._strategies, self._stored = strategies, knowledge.policy.table
+        self._strategies = strategies
 
     def batch(self, attempt: Attempt, tried: Container[Node]) -> list[Proposal]:
         """The cases to run. A goal that keeps missing gets more at once, which costs less time for each."""
@@ -31,18 +31,19 @@ class Steering:
         applicable = self._strategies.applicable(focus)
         proposals = []
         for _ in range(math.ceil(size / PROPOSALS_PER_CHOICE)):
-            strategy = self.chooser.choose(attempt.state, applicable)
+            strategy = self.chooser.choose(attempt.state, applicable, attempt.goal.tries)
+            attempt.goal.tries[strategy] += 1
             proposals += [self._strategies.propose(strategy, focus) for _ in range(PROPOSALS_PER_CHOICE)]
         return list({each.case: each for each in proposals if each and each.case not in tried}.values())[:size]
 
     def learn(
         self, attempt: Attempt, batch: Sequence[Proposal], results: Mapping[Node, Result], seconds: float
     ) -> None:
-        rewards, stored = defaultdict(list), self._stored.get(str(attempt.state), ())
+        rewards = defaultdict(list)
         for case, strategy, parent in batch:
             if result := results.get(case):
                 rewards[strategy].append(result.reward)
-                if strategy in stored:
+                if self.chooser.habits.of(attempt.state.goal, strategy) > 1:
                     self.guided = self.guided.plus(result.found)
                 if parent:
                     self.turns.note(parent, case, result)

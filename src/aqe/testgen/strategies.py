@@ -3,10 +3,10 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from aqe.testgen import edits, operands, texts
+from aqe.testgen.aim import Aim, Focus
 from aqe.testgen.cases import (
     TEXTS,
     Node,
@@ -21,9 +21,8 @@ from aqe.testgen.cases import (
     walk,
     without,
 )
-from aqe.testgen.conditions import Condition, read_condition
 from aqe.testgen.precedents import Precedents
-from aqe.testgen.slots import Slot, matching, slots_of
+from aqe.testgen.slots import Slot, inputs_among, matching, slots_of
 from aqe.testgen.subject import ANYTHING, Shape, Target
 from aqe.testgen.trials import Trial
 from aqe.testgen.values import Values, text_node
@@ -37,16 +36,6 @@ PLAIN_KINDS = ("bool", "int", "float", "str", "bytes", "list", "tuple", "set", "
 NAMES = (*STYLES, "operands", "mutate", "compose", "sequence", "formats", "precedents")
 
 
-@dataclass(frozen=True)
-class Focus:
-    """What a step of the search works on: a target, the cases that come closest, and the place just before the goal."""
-
-    target: Target
-    parents: Sequence[Trial]
-    place: int = -1
-    branch: int = -1  # the goal's place, if it is a branch
-
-
 class Proposal(NamedTuple):
     case: Node
     strategy: str
@@ -54,8 +43,8 @@ class Proposal(NamedTuple):
 
 
 class Strategies:
-    def __init__(self, values: Values) -> None:
-        self._values, self._subject, self._rng = values, values.subject, values.rng
+    def __init__(self, values: Values, aim: Aim) -> None:
+        self._values, self._subject, self._rng, self._aim = values, values.subject, values.rng, aim
         self._proposers: dict[str, Callable[[Focus, Trial | None], Node | None]] = {
             **{style: functools.partial(self._restyled, style) for style in STYLES},
             "operands": self._solved,
@@ -91,7 +80,7 @@ class Strategies:
             "patterns": target.patterns or any(map(texts.is_template, target.texts)),
             "remembered": any(self._values.remembered(*each) for each in inputs),
             "formats": self._values.knowledge.formats and any(map(_is_text, slots)),
-            "precedents": focus.parents and focus.branch >= 0 and self._precedents.of(self._condition(focus)),
+            "precedents": focus.parents and focus.branch >= 0 and self._precedents.of(focus.condition),
             "operands": any(parent.operands or parent.run.error for parent in focus.parents[-4:]),
             "mutate": focus.parents,
             "sequence": self._consumers
@@ -101,7 +90,7 @@ class Strategies:
         return [name for name in NAMES if able.get(name, True)]
 
     def propose(self, name: str, focus: Focus) -> Proposal | None:
-        parent = self._parent(focus)
+        parent = self._aim.parent(focus)
         if (case := self._proposers[name](focus, parent)) is None:
             return None
         calls = [step for step in case.parts if step.inner.kind != "patch"]
@@ -129,66 +118,42 @@ class Strategies:
         first = next_number(case)
         return case_of([*(holding("step", first + at, patch) for at, patch in enumerate(patches)), *case.parts])
 
-    def _condition(self, focus: Focus) -> Condition:
-        return read_condition(self._subject.places[focus.branch].condition if focus.branch >= 0 else "")
-
-    def _parent(self, focus: Focus) -> Trial | None:
-        """A case to start from. Later ones came closer, and cheaper ones make better tests."""
-        parents, rng = focus.parents, self._rng
-        if not parents:
-            return None
-        first, second = (parents[int(len(parents) * rng.random() ** 0.7)] for _ in range(2))
-        return first if first.cost <= second.cost else second
-
-    def _slot(self, slots: Sequence[Slot], case: Node) -> Slot | None:
-        """Mostly one in the last step, which is nearest to the goal."""
-        last = [slot for slot in slots if slot.path[0] == len(case.parts) - 1]
-        pool = last if last and self._rng.random() < 0.6 else slots
-        return self._rng.choice(pool) if pool else None
-
     def _restyled(self, style: str, focus: Focus, parent: Trial | None) -> Node | None:
         rng = self._rng
         if parent is None or rng.random() < (0.25 if focus.place >= 0 else 0.6):
             return self.fresh(focus.target, style)
-        act = act_of(parent.case)
-        if (condition := self._condition(focus)).kind == "type check" and rng.random() < 0.5:
-            return self._retyped(parent, condition.text, style)
-        if act.kind == "call" and rng.random() < 0.6:
-            target = self._subject.targets[act.label]
-            if choices := [parameter for parameter in target.parameters if parameter.passing != "receiver"]:
-                parameter = rng.choice(choices)
-                value = self._values.make(parameter.shape, parameter.name, target, style)
-                return self._changed(
-                    parent.case,
-                    (len(parent.case.parts) - 1, 0),
-                    edits.with_argument(act, parameter.name, value, self._values),
-                )
-        slot = self._slot(
-            [slot for slot in parent.slots if len(slot.path) > 2 and slot.node.kind != "var"], parent.case
-        )
-        if slot is None:
+        if focus.condition.kind == "type check" and rng.random() < 0.7:
+            return self._retyped(focus, parent, style)
+        if chosen := self._aim.slot(focus, parent, self._leading_inputs(focus, parent)):
+            value = self._values.make(chosen.shape, chosen.name, chosen.target, style, _depth(chosen))
+            return self.patched(edits.with_input(parent.case, chosen, value, self._values))
+        slots = [slot for slot in parent.slots if len(slot.path) > 2 and slot.node.kind != "var"]
+        if (slot := self._aim.slot(focus, parent, slots)) is None:
             return self.fresh(focus.target, style)
         stray = (
             slot.name != "self"
             and slot.shape.name != "fixed"
             and rng.random() < (0.15 if slot.shape.guessed else 0.05 * (style == "boundaries"))
         )
-        value = self._values.make(
-            ANYTHING if stray else slot.shape,
-            "" if stray else slot.name,
-            slot.target,
-            style,
-            min(len(slot.path) // 2 - 2, 2),
-        )
-        return self._changed(parent.case, slot.path, value)
+        shape, name = (ANYTHING, "") if stray else (slot.shape, slot.name)
+        return self._changed(parent.case, slot.path, self._values.make(shape, name, slot.target, style, _depth(slot)))
 
-    def _retyped(self, parent: Trial, condition: str, style: str) -> Node | None:
+    def _leading_inputs(self, focus: Focus, parent: Trial) -> list[Slot]:
+        """Mostly those that the condition names, or else the last call's arguments; at times none, to go deeper."""
+        inputs, act = list(inputs_among(parent.slots, self._subject)), (len(parent.case.parts) - 1, 0)
+        if (named := [each for each in inputs if focus.condition.mentions(each.name)]) and self._rng.random() < 0.8:
+            return named
+        if act_of(parent.case).kind == "call" and self._rng.random() < 0.6:
+            return [each for each in inputs if (each.path if each.is_left_out else each.path[:-2]) == act]
+        return []
+
+    def _retyped(self, focus: Focus, parent: Trial, style: str) -> Node | None:
         """Put in a value of a type that the condition names, or of some other."""
-        words, values = re.findall(r"\w+", condition), self._values
+        words, values = re.findall(r"\w+", focus.condition.text), self._values
         classes = [kind for kind in (*values.makers, *self._subject.stock) if kind.rpartition(":")[2] in words]
         named = [Shape("object", kind) for kind in classes] + [Shape(word) for word in words if word in PLAIN_KINDS]
-        slot = self._slot([slot for slot in parent.slots if len(slot.path) > 2 and slot.name != "self"], parent.case)
-        if slot is None:
+        slots = [slot for slot in parent.slots if len(slot.path) > 2 and slot.name != "self"]
+        if (slot := self._aim.slot(focus, parent, slots)) is None:
             return None
         wanted = self._rng.choice(named) if named and self._rng.random() < 0.6 else ANYTHING
         wanted = next(
@@ -203,14 +168,7 @@ class Strategies:
     def _solved(self, focus: Focus, parent: Trial | None) -> Node | None:
         if parent is None:
             return None
-        sites = self._subject.comparisons
-        near = [o for o in parent.operands if focus.place >= 0 and self._within(sites[o.site], focus.place)]
-        return operands.solved(parent, near if near and self._rng.random() < 0.75 else parent.operands, self._values)
-
-    def _within(self, place: int, outer: int) -> bool:
-        while place != outer and not self._subject.places[place].condition:
-            place = self._subject.places[place].parent
-        return place == outer
+        return operands.solved(parent, self._aim.comparisons(focus, parent, operands.TRIES), self._values)
 
     def _mutated(self, focus: Focus, parent: Trial | None) -> Node | None:
         if parent is None:
@@ -219,7 +177,7 @@ class Strategies:
         for again in (False, True, True)[: self._rng.choice((1, 1, 1, 2, 3))]:
             slots = slots_of(case, self._subject) if again else slots
             for _ in range(4):
-                slot = self._slot(slots, case)
+                slot = self._aim.slot(focus, parent, slots)
                 if slot and (value := edits.edited(slot, self._values)):
                     case = replaced(case, slot.path, value)
                     break
@@ -227,14 +185,14 @@ class Strategies:
 
     def _reformatted(self, focus: Focus, parent: Trial | None) -> Node | None:
         """Put in a learned text that suits the code, or a piece of one."""
-        if parent is None or (slot := self._slot(list(filter(_is_text, parent.slots)), parent.case)) is None:
+        if parent is None or (slot := self._aim.slot(focus, parent, list(filter(_is_text, parent.slots)))) is None:
             return None
         change = self.formats.spliced if self._rng.random() < 0.4 else self.formats.best
-        text = change(slot, focus.target, self._condition(focus).quoted)
+        text = change(slot, focus.target, focus.condition.quoted)
         return self._changed(parent.case, slot.path, text_node(slot.node.kind, text)) if text else None
 
     def _precedented(self, focus: Focus, parent: Trial | None) -> Node | None:
-        case = self._precedents.applied(parent, self._condition(focus), focus.branch) if parent else None
+        case = self._precedents.applied(parent, focus.condition, focus.branch) if parent else None
         return self.patched(case) if case else None
 
     def _composed(self, focus: Focus, parent: Trial | None) -> Node | None:
@@ -242,13 +200,13 @@ class Strategies:
         rng = self._rng
         case = parent.case if parent else self.fresh(focus.target, "types")
         slots = [slot for slot in (parent.slots if parent else slots_of(case, self._subject)) if len(slot.path) > 2]
-        if (slot := self._slot(slots, case)) is None:
+        if (slot := self._aim.slot(focus, parent, slots)) is None:
             return None
         roll = rng.random()
         if roll < 0.3:
             pool = self._values.results
         else:
-            donors = slots if roll < 0.65 or not parent else (self._parent(focus) or parent).slots
+            donors = slots if roll < 0.65 or not parent else (self._aim.parent(focus) or parent).slots
             pool = [d.node for d in donors if len(d.path) > 2 and d.node != slot.node and not variables(d.node)]
         fitting = [
             node for node in pool if node.kind == slot.node.kind or (matching(slot.shape, node) and node.kind != "mock")
@@ -357,4 +315,9 @@ class Strategies:
 
 
 def _is_text(slot: Slot) -> bool:
-    return slot.node.kind in TEXTS and any(option.kind == slot.node.kind for option in slot.shape.options())
+    return slot.node.kind in TEXTS and any(option.kind in (slot.node.kind, "any") for option in slot.shape.options())
+
+
+def _depth(slot: Slot) -> int:
+    """How far down in its step's expression a value is, which limits how large it is made."""
+    return min(len(slot.path) // 2 - 2 + slot.is_left_out, 2)

@@ -164,6 +164,15 @@ class Subject:
         return homes
 
     @cached_property
+    def children(self) -> list[list[int]]:
+        """For each place, those directly under it."""
+        children: list[list[int]] = [[] for _ in self.places]
+        for at, place in enumerate(self.places):
+            if place.parent >= 0:
+                children[place.parent].append(at)
+        return children
+
+    @cached_property
     def stock_kinds(self) -> dict[Node, str]:
         return {node: kind for kind, nodes in self.stock.items() for node in nodes}
 

@@ -6,6 +6,7 @@ import operator
 import re
 import sys
 from collections.abc import Callable, Iterator
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -87,9 +88,10 @@ def lookup(site: int, container: Any, key: Any) -> Any:
 
 
 def call(site: int, function: Any, /, *args: Any, **options: Any) -> Any:
-    """Call a function that tests text against a pattern, a prefix or a table."""
+    """Call a function that tests text against a pattern, a prefix or a table, and note whether it found anything."""
+    owner: Any = function.__self__ if issubclass(type(function), (BuiltinMethodType, MethodType)) else None
     if notes is not None and args:
-        owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+        name = getattr(function, "__name__", "")
         if isinstance(owner, re.Pattern):
             _note(site, "regex", args[1] if name.startswith("sub") and args[1:] else args[0], owner)
         elif getattr(function, "__module__", None) == "re" and args[1:]:
@@ -104,7 +106,10 @@ def call(site: int, function: Any, /, *args: Any, **options: Any) -> Any:
             _note(site, "date", args[0], args[1])
         elif function is getattr and args[1:]:
             _note(site, "in", args[1], [known for known in dir(args[0]) if known[:2] == str(args[1])[:2]])
-    return function(*args, **options)
+    is_present = args[0] in owner if args and type(args[0]) is str and type(owner) in (dict, str) else True
+    result = function(*args, **options)
+    hits.add(site + (is_present and result is not None and result is not False))
+    return result
 
 
 def _note(site: int, kind: str, left: Any, right: Any) -> None:
