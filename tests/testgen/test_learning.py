@@ -239,6 +239,15 @@ def test_an_imported_precedent_must_be_plain_data(shop, tmp_path, value):
         learning.import_.call(shop.app, {"file": str(tmp_path / "learned.json")})
 
 
+def test_a_record_is_kept_and_a_mapping_of_made_up_keys_is_not(shop):
+    total = "def total(order: dict):\n    return order['quantity'] * order['unit_price']\n"
+    shop.write({"sums.py": total + "def is_busy(counts: dict[str, int]):\n    return len(counts) > 1\n"})
+    shop.generate("sums.py", candidates=["is_busy({'a': 1, 'b': 2})", "total({'quantity': 2, 'unit_price': 3})"])
+    kept = [value for name, value in rows(shop, "SELECT name, value FROM learned_values") if value.startswith('["dict')]
+    assert any("unit_price" in value for value in kept)
+    assert json.dumps(["str", "b", []]).replace(" ", "") not in "".join(kept).replace(" ", "")
+
+
 def test_a_password_that_turned_a_condition_is_not_kept(shop):
     gate = "def enter(password: str, tries: int):\n    if password == 'swordfish42' or tries < 0:\n        return 1\n"
     shop.write({"gate.py": gate})

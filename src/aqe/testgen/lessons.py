@@ -98,4 +98,5 @@ def _is_particular(node: Node) -> bool:
         return 3 <= len(node.label) <= LONGEST_TEXT and node.label not in EVERYDAY
     if node.kind == "int":
         return bool(abs(node.label) >= 10**4 and node.label % 100)
-    return node.kind == "dict" and len(node.parts) > 1 and is_data(node) and size(node) < 40
+    is_record = node.kind == "dict" and len(node.parts) > 1 and is_data(node) and size(node) < 40
+    return is_record and any(_is_particular(entry.parts[0]) for entry in node.parts)
