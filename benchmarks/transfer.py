@@ -14,6 +14,7 @@ import ast
 import contextlib
 import dataclasses
 import functools
+import math
 import multiprocessing
 import random
 import shutil
@@ -46,6 +47,7 @@ from aqe.testgen.selection import Selection
 from aqe.testgen.strategies import NAMES
 
 EXECUTIONS = 2000
+STEPS = range(25, EXECUTIONS + 1, 25)
 TESTED_ON = ("format", "mixed", "fresh")
 TRAINED_ON = {
     "boltons", "cookiecutter", "hashids", "humanize", "inflection", "isodate", "packaging", "python-stdnum", "roman",
@@ -257,6 +259,18 @@ def conditions(stores):
     }
 
 
+def executions_needed(coverage, cold):
+    """To reach the cold result, with a 95% interval from resampling the seeds. `coverage` is by executions and seed."""
+
+    def needed(seeds, goal):
+        reached = (n for n, shares in coverage.items() if fmean(shares[seed] for seed in seeds) >= fmean(goal) - 1e-9)
+        return next(reached, math.inf)
+
+    rng, seeds = random.Random(0), range(len(coverage[EXECUTIONS]))
+    again = sorted(needed(rng.choices(seeds, k=len(seeds)), rng.choices(cold, k=len(cold))) for _ in range(1000))
+    return f"{needed(seeds, cold)} ({again[25]} to {again[-26]})".replace("inf", f"over {EXECUTIONS}")
+
+
 def report(modules, trained):
     def by_seed(name, executions):
         return [
@@ -265,7 +279,7 @@ def report(modules, trained):
 
     cold = fmean(by_seed("cold", EXECUTIONS))
     for name in modules[0]:
-        needed = next((n for n in range(25, EXECUTIONS + 1, 25) if fmean(by_seed(name, n)) >= cold - 1e-9), "over 2000")
+        needed = executions_needed({n: by_seed(name, n) for n in STEPS}, by_seed("cold", EXECUTIONS))
         fewer = 1 - (1 - fmean(by_seed(name, EXECUTIONS))) / (1 - cold)
         figures = "  ".join(f"{n}: {interval(by_seed(name, n))}" for n in (250, 500, 1000, EXECUTIONS))
         killed = fmean(share for module in modules for _, share in module[name])
