@@ -58,3 +58,8 @@ def test_example_values_are_found_in_a_note(note, value):
 def test_an_imported_value_cannot_hold_code(app, value):
     with app.database.write() as connection, pytest.raises(InputError, match="plain data"):
         generation.import_values(connection, [{"name": "iban", "value": value}])
+
+
+def test_a_pattern_that_python_warns_of_is_sampled_in_silence(recwarn):
+    assert texts.matching(random.Random(0), "[[]x") == "[x"
+    assert list(recwarn) == []

@@ -5,6 +5,7 @@ import importlib
 import random
 import re
 import string
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -152,7 +153,8 @@ def matching(rng: random.Random, pattern: str, flags: int = 0) -> str:
 @functools.lru_cache(maxsize=1024)
 def _parsed(pattern: str, flags: int) -> Any:
     try:
-        return _parser.parse(pattern, flags)
+        with warnings.catch_warnings(action="ignore"):  # they are about the project's pattern, but would point here
+            return _parser.parse(pattern, flags)
     except (re.error, OverflowError, RecursionError):
         return []
 
