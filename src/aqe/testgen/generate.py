@@ -29,7 +29,9 @@ from aqe.testgen.trials import Trial
 from aqe.testgen.workers import Message
 
 # Of the time: the search, and all the work before verifying. Shrinking seldom needs the rest.
-SEARCH_SHARE, WHOLE_SHARE, LEAST_EXTRA = 0.85, 1.1, 1.0
+SEARCH_SHARE, WHOLE_SHARE, LEAST_EXTRA = 0.85, 1.0, 1.0
+# Starting up counts against the time, but for no more than this share, or a slow start would leave no search.
+STARTUP_SHARE = 0.15
 SURVEY_SECONDS, VERIFYING_ROUNDS, MOST_EXAMPLES = 20.0, 4, 400
 
 
@@ -75,6 +77,7 @@ class Baseline:
 
 
 def generate(order: Order, recall: Callable[[Question], Knowledge], control: Control) -> Generation:
+    began = time.monotonic()
     language = language_for(order, control)
     to = testfile.destination([order.output] if order.output else language.test_files(), order.name)
     others = [path for path in language.existing_tests() if path != to.path]
@@ -83,7 +86,7 @@ def generate(order: Order, recall: Callable[[Question], Knowledge], control: Con
         knowledge = recall(lessons.question(lab.subject, language.module))
         baseline = _baseline(lab, order, to, beside)
         archive = Archive(lab.subject, baseline.reached, baseline.killed)
-        searching, finishing = budgets(order)
+        searching, finishing = budgets(order, began)
         search = Search(lab, archive, knowledge, searching, order.seed)
         suspected, candidates = explore(lab, search, order, knowledge, others, to.path if to.earlier else None, control)
         control.progress(lab.executions, None, "choosing and simplifying tests")
@@ -111,12 +114,12 @@ def generate(order: Order, recall: Callable[[Question], Knowledge], control: Con
         )
 
 
-def budgets(order: Order) -> tuple[Budget, Budget]:
+def budgets(order: Order, began: float) -> tuple[Budget, Budget]:
     """For the search, and for the whole."""
-    now, seconds = time.monotonic(), order.seconds or math.inf
-    return Budget(now + SEARCH_SHARE * seconds, order.executions or math.inf), Budget(
-        now + WHOLE_SHARE * seconds + LEAST_EXTRA
-    )
+    seconds = order.seconds or math.inf
+    start = max(began, time.monotonic() - STARTUP_SHARE * seconds)
+    searching = Budget(start + SEARCH_SHARE * seconds, order.executions or math.inf)
+    return searching, Budget(start + WHOLE_SHARE * seconds + LEAST_EXTRA)
 
 
 def explore(
