@@ -41,7 +41,12 @@ class QValue:
         """Q without the pull of its zero start, so that a seldom tried action compares fairly with a usual one."""
         return self.value / self.weight if self.weight else self.value
 
+    def __reduce__(self) -> tuple[type["QValue"], tuple[float, int, float]]:
+        """A whole table is sent to each search, and a dataclass with slots pickles several times slower."""
+        return QValue, (self.value, self.count, self.weight)
 
+
+UNTRIED = QValue()
 QTable = dict[str, dict[str, QValue]]
 """State, then action."""
 
@@ -56,7 +61,7 @@ def update(table: QTable, step: Step, config: LearningConfig, *, replayed: bool 
     """Q(s, a) += alpha * (target - Q(s, a)), in place. A replay is no new experience, so it is not counted."""
     goal = target(table, step, config)
     actions = table.setdefault(step.state, {})
-    old, rate = actions.get(step.action, QValue()), config.learning_rate
+    old, rate = actions.get(step.action, UNTRIED), config.learning_rate
     actions[step.action] = new = QValue(
         value=old.value + rate * (goal - old.value),
         count=old.count + (not replayed),

@@ -1,5 +1,6 @@
 """The search's open goals, and which to work on next."""
 
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterable
@@ -72,8 +73,7 @@ class Goals:
         goal.seconds += seconds
         if found:
             goal.tries.clear()
-        for run in runs:
-            self._passes.update(run.hits)
+        self._passes.update(itertools.chain.from_iterable(run.hits for run in runs))
 
     def _drawn(self, goals: list[Goal]) -> Goal:
         states = [self.state(goal) for goal in goals]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from aqe.learning.qlearning import Policy, QTable, QValue, Step, update
+from aqe.learning.qlearning import UNTRIED, Policy, QTable, QValue, Step, update
 
 
 def _bins(*starts: int) -> tuple[str, ...]:
@@ -23,7 +23,6 @@ _FEWEST_MISSES = {name: MISSES.index(name) for name in MISSES}
 FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.012, "mutant": 0.05, "tidy": 0.025}
 BRANCH_HOPE = 0.2
 CELL_PRIOR = 3.0  # what the neighbours of a Q-value count for, against its own weight of at most one
-_UNTRIED = QValue()
 
 
 class State(NamedTuple):
@@ -82,8 +81,9 @@ class Habits:
         for state, strategies in table.items():
             if weight := sum(known.weight for known in strategies.values()):
                 usual = sum(max(0.0, known.value) for known in strategies.values()) / weight
+                goal = state.partition("|")[0].removeprefix("goal=")
                 for strategy, known in strategies.items():
-                    total = totals[state.partition("|")[0].removeprefix("goal="), strategy]
+                    total = totals[goal, strategy]
                     total[0] += max(0.0, known.value)
                     total[1] += usual * known.weight
         self._overall, self._by_goal = Rates(3), Rates(2)
@@ -130,8 +130,7 @@ class Chooser:
             return self._rng.choice(strategies)
         known, promise = self._table.get(str(state), {}), self.promise(state)
         weights = [
-            self._worth(state.goal, promise, name, known.get(name, _UNTRIED)) ** 1.5
-            / (1 + failures.get(name, 0)) ** 0.7
+            self._worth(state.goal, promise, name, known.get(name, UNTRIED)) ** 1.5 / (1 + failures.get(name, 0)) ** 0.7
             for name in strategies
         ]
         return self._rng.choices(strategies, weights)[0]

@@ -26,15 +26,16 @@ class Turns:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
         self._seen: dict[int, list[tuple[str, Node, float]]] = defaultdict(list)
+        self._wanting = {at for at, place in enumerate(subject.places) if place.condition}  # those short of their most
 
     def note(self, parent: Trial, case: Node, result: Result) -> None:
         run, places, before = result.run, self._subject.places, parent.run.hits
         if run.stopped or (run.error and not run.error.deliberate and not result.covered):
             return
-        turned = [
-            at for at in run.hits - before if at < len(places) and places[at].condition and places[at].parent in before
-        ]
-        if not (wanted := [at for at in turned if len(self._seen[at]) < MOST_PER_PLACE]):
+        if self._wanting.isdisjoint(new := run.hits - before):
+            return
+        turned = [at for at in new if at < len(places) and places[at].condition and places[at].parent in before]
+        if not (wanted := [at for at in turned if at in self._wanting]):
             return
         match list(itertools.islice(changes(parent.case, case), 2)):
             case [(name, value)] if name and value:
@@ -42,6 +43,7 @@ class Turns:
                 if kind or (is_data(value) and size(value) < LARGEST):
                     for at in wanted:
                         self._seen[at].append((name, Node(STOCK, kind) if kind else value, 1 / len(turned)))
+                    self._wanting -= {at for at in wanted if len(self._seen[at]) >= MOST_PER_PLACE}
 
     def precedents(self) -> list[Precedent]:
         """Each branch has the same say, however often it was turned."""
