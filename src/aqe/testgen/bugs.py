@@ -143,11 +143,11 @@ class Suspicions:
             case = reasons.get(TOO_SLOW)
             if case is None or not key or self._budget.seconds_left < 0.5:
                 continue
-            modest = all(abs(node.label) <= MODEST for node in walk(case) if node.kind in NUMBERS)
+            case = _with_modest_numbers(case)
             slots = slots_of(case, self._subject)
             plain = all(node.kind not in ("mock", "patch", "form") for node in walk(case))
             takes_input = len(slots) > len(case.parts)
-            if modest and plain and takes_input and not misfit(slots, self._subject):
+            if plain and takes_input and not misfit(slots, self._subject):
                 (run,) = self._lab.run([case], patience=30)
                 if run and run.stopped == TOO_SLOW:
                     name = self._subject.targets[key].name
@@ -231,3 +231,10 @@ def _are_inverse(forward: Target, backward: Target) -> bool:
     halves = there.split("_to_")
     swapped = [re.sub(rf"(?<![a-z]){one}(?![a-z])", other, there) for one, other in INVERSES]
     return there != back and (back in swapped or (len(halves) == 2 and back == "_to_".join(reversed(halves))))
+
+
+def _with_modest_numbers(node: Node) -> Node:
+    """A large number may only mean a long job, so it is cut down to its sign and its last digit."""
+    if node.kind in NUMBERS and not abs(node.label) <= MODEST:
+        return Node(node.kind, abs(node.label) % 10 * (1 if node.label > 0 else -1))
+    return node.with_parts(map(_with_modest_numbers, node.parts))
