@@ -28,8 +28,8 @@ from aqe.testgen.selection import Selection
 from aqe.testgen.trials import Trial
 from aqe.testgen.workers import Message
 
-# Of the time: the search, and all the work before verifying. Shrinking seldom needs the rest.
-SEARCH_SHARE, WHOLE_SHARE, LEAST_EXTRA = 0.85, 1.0, 1.0
+# The search's share of the time. Shrinking may take the rest, and so many seconds more.
+SEARCH_SHARE, EXTRA_SECONDS = 0.85, 1.0
 # Starting up counts against the time, but for no more than this share, or a slow start would leave no search.
 STARTUP_SHARE = 0.15
 SURVEY_SECONDS, VERIFYING_ROUNDS, MOST_EXAMPLES = 20.0, 4, 400
@@ -119,7 +119,7 @@ def budgets(order: Order, began: float) -> tuple[Budget, Budget]:
     seconds = order.seconds or math.inf
     start = max(began, time.monotonic() - STARTUP_SHARE * seconds)
     searching = Budget(start + SEARCH_SHARE * seconds, order.executions or math.inf)
-    return searching, Budget(start + WHOLE_SHARE * seconds + LEAST_EXTRA)
+    return searching, Budget(start + seconds + EXTRA_SECONDS)
 
 
 def explore(
