@@ -8,6 +8,8 @@ STORE is one of the folders that `transfer.py --keep` has trained. Each module g
 import argparse
 import contextlib
 import functools
+import gc
+import inspect
 import pickle
 import shutil
 import tempfile
@@ -17,38 +19,54 @@ from pathlib import Path
 
 from subjects import environment, lay_out, listed
 
+from aqe.agents import lifecycle
 from aqe.agents.generator_memory import GeneratorMemory
 from aqe.agents.types import test_generator
 from aqe.app import App
 from aqe.handlers import generation
 from aqe.learning.engine import Engine
 from aqe.settings import load_settings
+from aqe.storage import memories
 from aqe.testgen import lessons
 from aqe.testgen.formats import Formats
 from aqe.testgen.generate import generate
-from aqe.testgen.goals import Goals
 from aqe.testgen.policy import Chooser
-from aqe.testgen.precedents import Turns
+from aqe.testgen.precedents import Precedents
+from aqe.testgen.steering import Steering
 
 PARTS = {
-    "recalling": [(GeneratorMemory, "recall"), (Formats, "__init__"), (Chooser, "__init__")],
-    "ranking": [(Formats, "best"), (Formats, "note_find")],
-    "noting": [(Chooser, "learn"), (Goals, "learn"), (Turns, "note")],
-    "keeping": [(lessons, "of"), (GeneratorMemory, "keep"), (Engine, "record")],
-}
-seconds = Counter()
+    "recalling": [
+        (lessons, "question"), (Engine, "policy"), (GeneratorMemory, "recall"), (Formats, "__init__"),
+        (Chooser, "__init__"),
+    ],
+    "choosing": [
+        (Chooser, "choices"), (Chooser, "promise"), (Formats, "best"), (Formats, "spliced"), (Precedents, "of"),
+        (Precedents, "applied"),
+    ],
+    "noting": [(Steering, "learn"), (Formats, "note_find")],
+    "keeping": [
+        (lessons, "of"), (GeneratorMemory, "keep"), (lifecycle, "add_episode"), (memories, "credit"),
+        (Engine, "record"),
+    ],
+}  # fmt: skip
+seconds, running = Counter(), []
 
 
 def timed(part, function):
-    @functools.wraps(function)
-    def wrapper(*arguments, **options):
-        began = time.perf_counter()
+    """What one timed function spends in another counts once. A generator is timed at each of its items."""
+
+    def call(*arguments, **options):
+        running.append(time.perf_counter())
         try:
             return function(*arguments, **options)
         finally:
-            seconds[part] += time.perf_counter() - began
+            took = time.perf_counter() - running.pop()
+            seconds[part] += 0 if running else took
 
-    return wrapper
+    def items(*arguments):
+        return iter(functools.partial(timed(part, next), function(*arguments)), None)
+
+    return items if inspect.isgeneratorfunction(function) else call
 
 
 def in_this_process(order, recall, control):
@@ -70,6 +88,7 @@ def main():
         for owner, name in places:
             setattr(owner, name, timed(part, getattr(owner, name)))
     test_generator.run_job = in_this_process
+    gc.set_threshold(50_000)  # as both the server and the search's process do
     whole = 0
     for entry in entries:
         with tempfile.TemporaryDirectory() as folder:

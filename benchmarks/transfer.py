@@ -62,8 +62,9 @@ class Fixed(Chooser):
         super().__init__(Knowledge().policy, rng)
         self.strategies = strategies
 
-    def choose(self, state, strategies, failures):
-        return self._rng.choice([name for name in strategies if name in self.strategies] or ["types"])
+    def choices(self, state, strategies, failures):
+        while True:
+            yield self._rng.choice([name for name in strategies if name in self.strategies] or ["types"])
 
     def learn(self, *_):
         pass

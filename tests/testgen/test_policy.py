@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import islice
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ def chooser(table=None):
 
 
 def share_of(strategy, choosing, state):
-    return Counter(choosing.choose(state, STRATEGIES, {}) for _ in range(300))[strategy] / 300
+    return Counter(islice(choosing.choices(state, STRATEGIES, {}), 300))[strategy] / 300
 
 
 @given(st.integers(0, 10**6))
@@ -61,6 +62,8 @@ def test_a_strategy_that_paid_in_the_stored_states_is_favoured_in_a_new_one():
 
 
 def test_a_strategy_that_keeps_failing_on_a_goal_gives_way_to_the_others():
-    choosing = chooser()
-    chosen = Counter(choosing.choose(FRESH, STRATEGIES, {"types": 20}) for _ in range(300))
-    assert 0 < chosen["types"] < 40
+    failures = {}
+    choices = chooser().choices(FRESH, STRATEGIES, failures)
+    assert Counter(islice(choices, 300))["types"] > 80
+    failures["types"] = 20
+    assert 0 < Counter(islice(choices, 300))["types"] < 40

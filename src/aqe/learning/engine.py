@@ -12,7 +12,7 @@ from aqe.learning import discovery, tracker
 from aqe.learning.events import Event, Events
 from aqe.learning.qlearning import LearningConfig, Policy, Step, exploration_rate
 from aqe.learning.reward import rated
-from aqe.learning.table import Table, q_table
+from aqe.learning.table import Table, load_q_table
 from aqe.storage import learning as sql
 from aqe.storage import memories
 from aqe.storage.database import Database
@@ -62,7 +62,7 @@ class Engine:
     def policy(self, agent: str, config: LearningConfig) -> Policy:
         with self._database.read() as connection:
             learner = sql.load_learner(connection, agent) or Learner(agent)
-            return Policy(q_table(sql.load_cells(connection, agent)), exploration_rate(config, learner.tasks), config)
+            return Policy(load_q_table(connection, agent), exploration_rate(config, learner.tasks), config)
 
     def record(self, task: Finished, config: LearningConfig) -> list[Cell]:
         """Learn from a task. Returns the cell of each of its steps and choices, as saved."""

@@ -7,7 +7,7 @@ from sqlalchemy.engine import Connection
 
 from aqe.learning import qlearning
 from aqe.learning.qlearning import LearningConfig, QTable, QValue, Step
-from aqe.storage.learning import Cell, load_cells, save_cells
+from aqe.storage.learning import Cell, load_cells, load_q_values, save_cells
 
 MAX_EVIDENCE = 50
 CHANGE_SIGMAS = 3.0
@@ -18,10 +18,10 @@ def q_value(cell: Cell) -> QValue:
     return QValue(cell.q_value, cell.update_count, cell.weight)
 
 
-def q_table(cells: Iterable[Cell]) -> QTable:
+def load_q_table(connection: Connection, agent: str) -> QTable:
     table: QTable = {}
-    for cell in cells:
-        table.setdefault(cell.state_key, {})[cell.action_key] = q_value(cell)
+    for state, action, value, count, weight in load_q_values(connection, agent):
+        table.setdefault(state, {})[action] = QValue(value, count, weight)
     return table
 
 
@@ -48,11 +48,10 @@ class Table:
         """Read the states that these steps start from and lead to."""
         states = {state for step in steps for state in (step.state, step.next_state) if state is not None}
         if missing := states - self.cells.keys():
-            cells = load_cells(self._connection, self._agent, missing)
-            self._values |= q_table(cells)
             self.cells |= {state: {} for state in missing}
-            for cell in cells:
+            for cell in load_cells(self._connection, self._agent, missing):
                 self.cells[cell.state_key][cell.action_key] = cell
+                self._values.setdefault(cell.state_key, {})[cell.action_key] = q_value(cell)
 
     def best(self, state: str) -> str | None:
         best = max(self.cells[state].values(), key=worth, default=None)

@@ -11,9 +11,10 @@ from sqlalchemy.engine import Connection
 
 from aqe.errors import InputError
 from aqe.storage.database import batches, upsert
+from aqe.storage.direct import fetch
 from aqe.storage.memories import put_discovered
 from aqe.storage.redaction import redact, redact_json
-from aqe.storage.schema.columns import now_ms
+from aqe.storage.schema.columns import now_ms, parsed_together
 from aqe.storage.schema.generation import input_name_embeddings, input_names, learned_values, module_cases
 from aqe.storage.schema.memory import patterns
 
@@ -26,6 +27,9 @@ _LABELS: dict[str, tuple[type, ...]] = {
 _COLUMNS = [learned_values.c[name] for name in ("name", "value", "uses", "wins")]
 # Laplace's rule: a new value ranks above one that has been tried in vain.
 _MERIT = (learned_values.c.wins + 1.0) / (learned_values.c.uses + 2.0)
+_UNPARSED = sa.type_coerce(learned_values.c.value, sa.Text)
+_TEXTS = sa.select(learned_values.c.name, _UNPARSED).where(_UNPARSED.like('["str"%'))
+_BEST_TEXTS = _TEXTS.order_by(_MERIT.desc(), learned_values.c.id).limit(sa.bindparam("count"))
 
 
 class LearnedValue(NamedTuple):
@@ -55,9 +59,8 @@ def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedVa
 
 def best_texts(connection: Connection, count: int) -> dict[str, list[str]]:
     """Each with the names that it was learned under."""
-    value, names = learned_values.c.value, defaultdict(list)
-    rows = sa.select(learned_values.c.name, value).where(sa.type_coerce(value, sa.Text).like('["str"%'))
-    for name, (_, text, _) in connection.execute(rows.order_by(_MERIT.desc(), learned_values.c.id).limit(count)):
+    rows, names = fetch(connection, _BEST_TEXTS, count=count), defaultdict(list)
+    for (name, _), (_, text, _) in zip(rows, parsed_together(value for _, value in rows), strict=True):
         names[text].append(name)
     return dict(names)
 

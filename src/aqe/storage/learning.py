@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection, Row
 
 from aqe.storage.database import batches
+from aqe.storage.direct import fetch
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.learning import experiments, learners, learning_metrics, q_values
 from aqe.storage.schema.learning import learning_experiences as experiences
@@ -63,6 +64,7 @@ _CELLS = sa.select(*(q_values.c[column.name] for column in fields(Cell))).where(
 _CELLS_IN = _CELLS.where(q_values.c.state_key.in_(sa.bindparam("states", expanding=True)))
 _CELLS_OF = _CELLS.where(q_values.c.state_key == sa.bindparam("state"))
 _RECENT_CELLS = _CELLS.order_by(q_values.c.last_updated.desc()).limit(sa.bindparam("limit"))
+_Q_VALUES = _CELLS.with_only_columns(*q_values.c["state_key", "action_key", "q_value", "update_count", "weight"])
 _UPDATE_CELL = q_values.update().where(
     q_values.c.agent_id == _AGENT,
     q_values.c.state_key == sa.bindparam("state"),
@@ -103,6 +105,11 @@ def load_cells(connection: Connection, agent: str, states: Collection[str] | Non
         return [Cell(*row) for row in connection.execute(_CELLS_OF, {"agent": agent, "state": next(iter(states))})]
     results = (connection.execute(_CELLS_IN, {"agent": agent, "states": some}) for some in batches(list(states)))
     return [Cell(*row) for result in results for row in result]
+
+
+def load_q_values(connection: Connection, agent: str) -> Sequence[Sequence[Any]]:
+    """The state, action, Q, count and weight of every cell."""
+    return fetch(connection, _Q_VALUES, agent=agent)
 
 
 def recent_cells(connection: Connection, agent: str, limit: int) -> list[Cell]:

@@ -13,6 +13,7 @@ from aqe.storage.database import upsert
 from aqe.storage.direct import among, fetch
 from aqe.storage.generation import LearnedValue, is_plain, is_storable
 from aqe.storage.redaction import redact
+from aqe.storage.schema.columns import parsed_together
 from aqe.storage.schema.generation import precedents
 
 KEPT_PER_CUE, MOST_KEPT = 24, 60_000
@@ -26,7 +27,8 @@ _OF_CUES = _ALL.where(among(precedents.c.cue, "cues"))
 
 def load_precedents(connection: Connection, cues: Sequence[str] | None = None) -> list[Row]:
     rows = fetch(connection, _ALL) if cues is None else fetch(connection, _OF_CUES, cues=cues)
-    return [(cue, json.loads(value), weight) for cue, value, weight in rows]
+    values = parsed_together(value for _, value, _ in rows)
+    return [(cue, value, weight) for (cue, _, weight), value in zip(rows, values, strict=True)]
 
 
 def add_precedents(connection: Connection, seen: Iterable[tuple[str, Any, Sequence[str], float]]) -> None:

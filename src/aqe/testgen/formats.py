@@ -35,6 +35,7 @@ class Formats:
 
     def __init__(self, learned: Mapping[str, Sequence[str]], rng: random.Random) -> None:
         self._learned, self._texts, self._rng = learned, list(learned), rng
+        self._joined = "".join(learned)
         self._by_word: dict[str, list[int]] = defaultdict(list)
         self._by_name: dict[str, list[int]] = defaultdict(list)
         for at, (text, names) in enumerate(learned.items()):
@@ -44,7 +45,7 @@ class Formats:
             for name in bare:
                 self._by_name[name].append(at)
         categories: dict[str, list[str]] = defaultdict(list)
-        for character in dict.fromkeys("".join(learned)):
+        for character in dict.fromkeys(self._joined):
             if not (character.isascii() and character.isprintable()):
                 categories[unicodedata.category(character)].append(character)
         self._unusual = list(categories.values())
@@ -105,4 +106,5 @@ class Formats:
         return scores
 
     def _find(self, literal: str) -> NDArray[np.intp]:
-        return np.array([at for at, text in enumerate(self._texts) if literal in text], np.intp)
+        texts = self._texts if literal in self._joined else ()  # most are in none
+        return np.array([at for at, text in enumerate(texts) if literal in text], np.intp)

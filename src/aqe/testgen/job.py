@@ -1,5 +1,6 @@
 """Runs a generation in a process of its own, so that its search neither slows the server nor shares a core's lock."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -77,6 +78,7 @@ def _serve(line: Connection) -> None:
         importlib.import_module("aqe.testgen.formats")  # numpy loads while the answer is looked up
         return line.recv()  # type: ignore[no-any-return]
 
+    gc.set_threshold(50_000)  # cases hold no cycles, and at the default a search looks through them again and again
     control = Control(progress)
     signal.signal(signal.SIGTERM, lambda *_: control.cancelled.set())
     try:

@@ -5,7 +5,7 @@ import itertools
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from aqe.learning.qlearning import UNTRIED, Policy, QTable, QValue, Step, update
@@ -91,8 +91,9 @@ class Habits:
             self._overall.add(strategy, earned, expected)
         for key, (earned, expected) in totals.items():
             self._by_goal.add(key, earned, expected)
+        self.of = functools.cache(self._of)
 
-    def of(self, goal: str, strategy: str) -> float:
+    def _of(self, goal: str, strategy: str) -> float:
         """Never under 1: a strategy that pays in few modules has a low average, yet this may be one of them."""
         return max(1.0, self._by_goal.of((goal, strategy), self._overall.of(strategy)))
 
@@ -124,16 +125,16 @@ class Chooser:
         hope = FIRST_HOPES.get(state.goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(state.misses, 0))
         return self._levels.of(state[:2], hope)
 
-    def choose(self, state: State, strategies: Sequence[str], failures: Mapping[str, int]) -> str:
-        """`failures` says how often each has come to nothing on this very goal."""
-        if self._rng.random() < self._epsilon:
-            return self._rng.choice(strategies)
+    def choices(self, state: State, strategies: Sequence[str], failures: Mapping[str, int]) -> Iterator[str]:
+        """As many as one step needs. `failures` says how often each has been tried in vain on this very goal so far."""
         known, promise = self._table.get(str(state), {}), self.promise(state)
-        weights = [
-            self._worth(state.goal, promise, name, known.get(name, UNTRIED)) ** 1.5 / (1 + failures.get(name, 0)) ** 0.7
-            for name in strategies
-        ]
-        return self._rng.choices(strategies, weights)[0]
+        worths = {name: self._worth(state.goal, promise, name, known.get(name, UNTRIED)) ** 1.5 for name in strategies}
+        while True:
+            if self._rng.random() < self._epsilon:
+                yield self._rng.choice(strategies)
+            else:
+                weights = [worth / (1 + failures.get(name, 0)) ** 0.7 for name, worth in worths.items()]
+                yield self._rng.choices(strategies, weights)[0]
 
     def _worth(self, goal: str, promise: float, strategy: str, known: QValue) -> float:
         merit = self._strategies.of(strategy) * self._strategies.of((goal, strategy))

@@ -1,5 +1,6 @@
 """What the search tries next: a goal, and the strategies that propose cases for it."""
 
+import itertools
 import math
 import random
 from collections import defaultdict
@@ -28,10 +29,9 @@ class Steering:
     def batch(self, attempt: Attempt, tried: Container[Node]) -> list[Proposal]:
         """The cases to run. A goal that keeps missing gets more at once, which costs less time for each."""
         size, focus = min(SMALLEST_BATCH + attempt.goal.misses, LARGEST_BATCH), attempt.focus
-        applicable = self._strategies.applicable(focus)
+        choices = self.chooser.choices(attempt.state, self._strategies.applicable(focus), attempt.goal.tries)
         proposals = []
-        for _ in range(math.ceil(size / PROPOSALS_PER_CHOICE)):
-            strategy = self.chooser.choose(attempt.state, applicable, attempt.goal.tries)
+        for strategy in itertools.islice(choices, math.ceil(size / PROPOSALS_PER_CHOICE)):
             attempt.goal.tries[strategy] += 1
             proposals += [self._strategies.propose(strategy, focus) for _ in range(PROPOSALS_PER_CHOICE)]
         return list({each.case: each for each in proposals if each and each.case not in tried}.values())[:size]
