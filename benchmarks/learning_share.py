@@ -35,10 +35,7 @@ from aqe.testgen.precedents import Precedents
 from aqe.testgen.steering import Steering
 
 PARTS = {
-    "recalling": [
-        (lessons, "question"), (Engine, "policy"), (GeneratorMemory, "recall"), (Formats, "__init__"),
-        (Chooser, "__init__"),
-    ],
+    "recalling": [(lessons, "question"), (GeneratorMemory, "recall"), (Formats, "__init__"), (Chooser, "__init__")],
     "choosing": [
         (Chooser, "choices"), (Chooser, "promise"), (Formats, "best"), (Formats, "spliced"), (Precedents, "of"),
         (Precedents, "applied"),
@@ -69,8 +66,9 @@ def timed(part, function):
     return items if inspect.isgeneratorfunction(function) else call
 
 
-def in_this_process(order, recall, control):
+def in_this_process(order, meanwhile, recall, control):
     """The search has a process of its own, where the timers would not be. What it is sent is still pickled."""
+    timed("preparing", meanwhile)()
     sent = timed("recalling", lambda knowledge: pickle.loads(pickle.dumps(knowledge)))
     return generate(order, lambda question: sent(recall(question)), control)
 
@@ -103,7 +101,8 @@ def main():
                 generation.generate.call(app, {"targetFile": source})
                 whole += time.perf_counter() - began
     print(f"A generation takes {whole / len(entries):.1f} s:", *(f"{k} {v / whole:.1%}" for k, v in seconds.items()))
-    print(f"Learning takes {seconds.total() / whole:.1%} (target: under 5%)")
+    waited = seconds.total() - seconds["preparing"]  # which is done while the search's process starts
+    print(f"Learning takes {waited / whole:.1%} (target: under 5%), and {seconds.total() / whole:.1%} with preparing")
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ class Fixed(Chooser):
         super().__init__(Knowledge().policy, rng)
         self.strategies = strategies
 
-    def choices(self, state, strategies, failures):
+    def choices(self, state, strategies, tries):
         while True:
             yield self._rng.choice([name for name in strategies if name in self.strategies] or ["types"])
 

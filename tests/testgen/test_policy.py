@@ -4,11 +4,12 @@ import random
 from collections import Counter
 from itertools import islice
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aqe.learning.qlearning import LearningConfig, Policy, QValue
-from aqe.testgen.policy import Chooser, State
+from aqe.testgen.policy import Chooser, Rates, State
 
 STRATEGIES = ("types", "operands", "mutate")
 FRESH = State.of("comparison", 0, 0, 1)
@@ -19,7 +20,7 @@ def chooser(table=None):
 
 
 def share_of(strategy, choosing, state):
-    return Counter(islice(choosing.choices(state, STRATEGIES, {}), 300))[strategy] / 300
+    return Counter(next(choosing.choices(state, STRATEGIES, Counter())) for _ in range(300))[strategy] / 300
 
 
 @given(st.integers(0, 10**6))
@@ -31,8 +32,8 @@ def test_a_count_lies_within_the_bin_that_names_it(count):
 
 def test_a_strategy_that_pays_is_chosen_more_in_other_states_too():
     learner = chooser()
-    for strategy in STRATEGIES * 10:
-        learner.learn(FRESH, strategy, float(strategy == "operands"), None)
+    for _ in range(10):
+        learner.learn(FRESH, {strategy: float(strategy == "operands") for strategy in STRATEGIES}, None)
     other = State.of("flag", 2, 20, 1)
     assert share_of("operands", chooser(), other) < 0.4 < 0.7 < share_of("operands", learner, other)
 
@@ -40,8 +41,8 @@ def test_a_strategy_that_pays_is_chosen_more_in_other_states_too():
 def test_what_passing_often_means_for_one_kind_of_goal_carries_to_another():
     learner = chooser()
     for _ in range(20):
-        learner.learn(FRESH, "types", 1.0, None)
-        learner.learn(State.of("comparison", 0, 500, 1), "types", 0.0, None)
+        learner.learn(FRESH, {"types": 1.0}, None)
+        learner.learn(State.of("comparison", 0, 500, 1), {"types": 0.0}, None)
     assert learner.promise(State.of("flag", 0, 0, 1)) > 4 * learner.promise(State.of("flag", 0, 500, 1))
 
 
@@ -49,7 +50,7 @@ def test_stored_values_steer_the_first_choices_and_stay_as_they_were():
     stored = {str(FRESH): {"mutate": QValue(1.5, 30, 0.95)}}
     resumed = chooser(stored)
     assert share_of("mutate", resumed, FRESH) > 0.6
-    resumed.learn(FRESH, "mutate", 0.0, None)
+    resumed.learn(FRESH, {"mutate": 0.0}, None)
     assert stored == {str(FRESH): {"mutate": QValue(1.5, 30, 0.95)}}
 
 
@@ -62,8 +63,16 @@ def test_a_strategy_that_paid_in_the_stored_states_is_favoured_in_a_new_one():
 
 
 def test_a_strategy_that_keeps_failing_on_a_goal_gives_way_to_the_others():
-    failures = {}
-    choices = chooser().choices(FRESH, STRATEGIES, failures)
-    assert Counter(islice(choices, 300))["types"] > 80
-    failures["types"] = 20
-    assert 0 < Counter(islice(choices, 300))["types"] < 40
+    tries = Counter(types=200)
+    chosen = Counter(islice(chooser().choices(FRESH, STRATEGIES, tries), 60))
+    assert chosen["types"] < 10
+    assert tries == chosen + Counter(types=200)
+
+
+@given(st.lists(st.tuples(st.floats(0, 2), st.floats(0, 5)), max_size=30), st.floats(0.5, 20))
+def test_a_rate_is_all_its_rewards_over_all_its_efforts(steps, prior):
+    rates = Rates(prior, lambda _: 0.2)
+    for reward, effort in steps:
+        rates.add("key", reward, effort)
+    rewards, efforts = (sum(step[at] for step in steps) for at in (0, 1))
+    assert rates["key"] == pytest.approx((rewards + 0.2 * prior) / (efforts + prior))

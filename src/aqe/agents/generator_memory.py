@@ -1,5 +1,7 @@
 """The test generator's memory: what it is told before a search, and what is kept afterwards."""
 
+import functools
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +12,7 @@ from aqe.models.generation import PatternUsed, Reused
 from aqe.storage import fulltext
 from aqe.storage import generation as sql
 from aqe.storage.generation import LearnedValue
-from aqe.storage.precedents import add_precedents, load_precedents
+from aqe.storage.precedents import add_precedents, precedents_of
 from aqe.storage.schema.generation import input_name_embeddings
 from aqe.testgen.cases import Node, from_json, is_portable
 from aqe.testgen.knowledge import LONGEST_TEXT, REJECTED, Knowledge, Lessons, Question, Remembered, Tally, values_in
@@ -27,8 +29,18 @@ class GeneratorMemory:
         self._functions: list[str] = []
         self._titles: dict[str, str] = {}
         self._knowledge = Knowledge()
-        if task.learning and task.policy.table:
-            task.embedder.ready(0)  # loads while the workers start
+
+    def prepare(self) -> None:
+        """Do the part of `recall` that is the same for any module, and start loading the model if it will be needed."""
+        if self._task.policy.table:
+            self._task.embedder.ready(0)
+            _ = self._formats
+
+    @functools.cached_property
+    def _formats(self) -> dict[str, list[str]]:
+        with self._task.database.read() as connection:
+            texts = sql.best_texts(connection, MOST_TEXTS)
+        return {text: names for text, names in texts.items() if len(text) <= LONGEST_TEXT}
 
     def recall(self, question: Question) -> Knowledge:
         task = self._task
@@ -41,15 +53,14 @@ class GeneratorMemory:
             for text in (*question.inputs, *(description for _, description in targets)):
                 if task.embedder.problem is None:  # embedded on other threads while the rest is read
                     task.embedder.start(text)
-            texts = sql.best_texts(connection, MOST_TEXTS)
             precedents: dict[str, dict[Node, float]] = defaultdict(dict)
-            for cue, value, weight in load_precedents(connection, question.cues):
-                precedents[cue][from_json(value)] = weight
+            node_of = functools.cache(lambda text: from_json(json.loads(text)))  # many cues share a value
+            for cue, text, weight in precedents_of(connection, question.cues):
+                precedents[cue][node_of(text)] = weight
         cases = self._cases_of(self._source) or self._borrowed_cases()
         values = recall_values(task, question.inputs)
         hints = self._hints(targets)
-        formats = {text: names for text, names in texts.items() if len(text) <= LONGEST_TEXT}
-        self._knowledge = Knowledge(task.policy, values, hints, cases, formats, dict(precedents))
+        self._knowledge = Knowledge(task.policy, values, hints, cases, self._formats, dict(precedents))
         return self._knowledge
 
     def _borrowed_cases(self) -> list[Node]:

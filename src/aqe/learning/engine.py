@@ -3,7 +3,7 @@
 import random
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from statistics import fmean
 
 from sqlalchemy.engine import Connection
@@ -113,7 +113,7 @@ class Engine:
 def _as_stored(step: Step) -> Step:
     """The store takes secrets out of keys too, and a key must be the same when it is read back."""
     following = step.next_state and redact(step.next_state)
-    return replace(step, state=redact(step.state), action=redact(step.action), next_state=following)
+    return Step(redact(step.state), redact(step.action), step.reward, following)
 
 
 def _passed(before: int, after: int, every: int) -> bool:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 MIN_EXPLORATION = 0.01
 EXPLORATION_DECAY = 0.995
@@ -15,8 +16,7 @@ class LearningConfig:
     exploration_rate: float = 0.3
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One experience. A task's last step has no next state."""
 
     state: str
@@ -25,25 +25,20 @@ class Step:
     next_state: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class QValue:
+class QValue(NamedTuple):
     """What is known of one action in one state.
 
-    `count` is its experiences. Q starts at zero and creeps towards its targets; `weight` is how far it has come.
+    `tries` are its experiences. Q starts at zero and creeps towards its targets; `weight` is how far it has come.
     """
 
     value: float = 0.0
-    count: int = 0
+    tries: int = 0
     weight: float = 0.0
 
     @property
     def estimate(self) -> float:
         """Q without the pull of its zero start, so that a seldom tried action compares fairly with a usual one."""
         return self.value / self.weight if self.weight else self.value
-
-    def __reduce__(self) -> tuple[type["QValue"], tuple[float, int, float]]:
-        """A whole table is sent to each search, and a dataclass with slots pickles several times slower."""
-        return QValue, (self.value, self.count, self.weight)
 
 
 UNTRIED = QValue()
@@ -53,20 +48,17 @@ QTable = dict[str, dict[str, QValue]]
 
 def target(table: QTable, step: Step, config: LearningConfig) -> float:
     """r + gamma * max Q(s', .)"""
-    following = table.get(step.next_state, {}) if step.next_state is not None else {}
-    return step.reward + config.discount_factor * max((known.value for known in following.values()), default=0.0)
+    following = None if step.next_state is None else table.get(step.next_state)
+    return step.reward + (config.discount_factor * max(known.value for known in following.values()) if following else 0)
 
 
 def update(table: QTable, step: Step, config: LearningConfig, *, replayed: bool = False) -> QValue:
     """Q(s, a) += alpha * (target - Q(s, a)), in place. A replay is no new experience, so it is not counted."""
     goal = target(table, step, config)
     actions = table.setdefault(step.state, {})
-    old, rate = actions.get(step.action, UNTRIED), config.learning_rate
-    actions[step.action] = new = QValue(
-        value=old.value + rate * (goal - old.value),
-        count=old.count + (not replayed),
-        weight=old.weight + rate * (1 - old.weight),
-    )
+    (value, tries, weight), rate = actions.get(step.action, UNTRIED), config.learning_rate
+    new = QValue(value + rate * (goal - value), tries + (not replayed), weight + rate * (1 - weight))
+    actions[step.action] = new
     return new
 
 

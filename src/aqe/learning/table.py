@@ -102,8 +102,9 @@ class Table:
         if step.action not in actions:
             actions[step.action] = self._new[step.state, step.action] = Cell(step.state, step.action)
         cell = actions[step.action]
-        value = qlearning.update(self._values, step, self._config, replayed=replayed)
-        cell.q_value, cell.update_count, cell.weight = value.value, value.count, value.weight
+        cell.q_value, cell.update_count, cell.weight = qlearning.update(
+            self._values, step, self._config, replayed=replayed
+        )
         self._touch(cell)
         return cell
 

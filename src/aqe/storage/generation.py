@@ -14,7 +14,7 @@ from aqe.storage.database import batches, upsert
 from aqe.storage.direct import fetch
 from aqe.storage.memories import put_discovered
 from aqe.storage.redaction import redact, redact_json
-from aqe.storage.schema.columns import now_ms, parsed_together
+from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.generation import input_name_embeddings, input_names, learned_values, module_cases
 from aqe.storage.schema.memory import patterns
 
@@ -60,7 +60,8 @@ def values_named(connection: Connection, names: Sequence[str]) -> list[LearnedVa
 def best_texts(connection: Connection, count: int) -> dict[str, list[str]]:
     """Each with the names that it was learned under."""
     rows, names = fetch(connection, _BEST_TEXTS, count=count), defaultdict(list)
-    for (name, _), (_, text, _) in zip(rows, parsed_together(value for _, value in rows), strict=True):
+    values = json.loads(f"[{','.join(value for _, value in rows)}]")  # a third of the time of a call for each
+    for (name, _), (_, text, _) in zip(rows, values, strict=True):
         names[text].append(name)
     return dict(names)
 

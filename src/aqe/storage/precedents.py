@@ -9,11 +9,9 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from aqe.errors import InputError
-from aqe.storage.database import upsert
-from aqe.storage.direct import among, fetch
+from aqe.storage.direct import among, change, fetch
 from aqe.storage.generation import LearnedValue, is_plain, is_storable
 from aqe.storage.redaction import redact
-from aqe.storage.schema.columns import parsed_together
 from aqe.storage.schema.generation import precedents
 
 KEPT_PER_CUE, MOST_KEPT = 24, 60_000
@@ -23,22 +21,30 @@ Row = tuple[str, Any, float]
 
 _ALL = sa.select(precedents).order_by(*precedents.primary_key)
 _OF_CUES = _ALL.where(among(precedents.c.cue, "cues"))
+_ADD = sa.text(
+    "INSERT INTO precedents (cue, value, weight) VALUES (:cue, :value, :weight)"
+    " ON CONFLICT (cue, value) DO UPDATE SET weight = precedents.weight + excluded.weight"
+).bindparams(*(sa.bindparam(column.name, type_=column.type) for column in precedents.c))
 
 
-def load_precedents(connection: Connection, cues: Sequence[str] | None = None) -> list[Row]:
-    rows = fetch(connection, _ALL) if cues is None else fetch(connection, _OF_CUES, cues=cues)
-    values = parsed_together(value for _, value, _ in rows)
-    return [(cue, value, weight) for (cue, _, weight), value in zip(rows, values, strict=True)]
+def load_precedents(connection: Connection) -> list[Row]:
+    return [(cue, json.loads(value), weight) for cue, value, weight in fetch(connection, _ALL)]
+
+
+def precedents_of(connection: Connection, cues: Iterable[str]) -> Sequence[Sequence[Any]]:
+    """Rows whose values are still JSON text."""
+    return fetch(connection, _OF_CUES, cues=cues)
 
 
 def add_precedents(connection: Connection, seen: Iterable[tuple[str, Any, Sequence[str], float]]) -> None:
     """Each is an input's name, its value, the cues and a weight. One that holds a secret is left out."""
     gains: dict[tuple[str, str], float] = defaultdict(float)
+    verdicts: dict[tuple[str, str], bool] = {}
     for name, value, cues, weight in seen:
-        text = json.dumps(value)
-        if is_storable(LearnedValue(name, value)) and redact(text) == text:
-            for cue in cues:
-                gains[redact(cue), text] += weight
+        if (key := (name, text := json.dumps(value))) not in verdicts:
+            verdicts[key] = is_storable(LearnedValue(name, value)) and redact(text) == text
+        for cue in cues if verdicts[key] else ():
+            gains[redact(cue), text] += weight
     _add(connection, gains)
 
 
@@ -62,10 +68,8 @@ def _add(connection: Connection, gains: Mapping[tuple[str, str], float]) -> None
     """Past the limits, the lightest go."""
     if not gains:
         return
-    insert, column = upsert(connection, precedents), precedents.c
-    total = {"weight": column.weight + insert.excluded.weight}
-    rows = [{"cue": cue, "value": value, "weight": weight} for (cue, value), weight in gains.items()]
-    connection.execute(insert.on_conflict_do_update(index_elements=list(precedents.primary_key), set_=total), rows)
+    column = precedents.c
+    change(connection, _ADD, *({"cue": cue, "value": value, "weight": gain} for (cue, value), gain in gains.items()))
     rank = sa.func.row_number().over(partition_by=column.cue, order_by=(column.weight.desc(), column.value))
     ranked = sa.select(column.cue, column.value, rank.label("rank")).where(among(column.cue, "cues")).subquery()
     surplus = sa.select(ranked.c.cue, ranked.c.value).where(ranked.c.rank > KEPT_PER_CUE)

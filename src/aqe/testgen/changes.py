@@ -42,7 +42,8 @@ def changes(old: Node | None, new: Node | None, name: str = "") -> Iterator[Chan
         if not alike and new.kind == "call":
             yield Change("", new)
         for key in before | after:
-            yield from changes(before.get(key), after.get(key), _name(new, key, name))
+            if (one := before.get(key)) is not (other := after.get(key)):
+                yield from changes(one, other, _name(new, key, name))
     elif old and new and alike and new.parts and len(old.parts) == len(new.parts):
         for one, other in zip(old.parts, new.parts, strict=True):
             yield from changes(one, other, patch_name(new.label) if new.kind == "patch" else name)

@@ -20,6 +20,7 @@ Scores = NDArray[np.float32]
 MOST_LITERALS, SCATTER, UNUSUAL = 60, 0.2, 0.5
 # A clue that few texts share counts about 1. These are on that scale.
 NO_CLUE, IN_PASSING, PAID = 0.1, 0.5, 1.0
+_UNUSUAL_CHARACTER = re.compile("[^ -~]")
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 
 
@@ -39,22 +40,25 @@ class Formats:
         self._by_word: dict[str, list[int]] = defaultdict(list)
         self._by_name: dict[str, list[int]] = defaultdict(list)
         for at, (text, names) in enumerate(learned.items()):
-            bare = [name.removeprefix(REJECTED) for name in names]
-            for word in _words(text, *bare):
-                self._by_word[word].append(at)
-            for name in bare:
-                self._by_name[name].append(at)
+            for word in _WORD.findall(text):
+                self._by_word[word.lower()].append(at)
+            for name in names:
+                self._by_name[name.removeprefix(REJECTED)].append(at)
+        for name, holders in self._by_name.items():
+            for word in _words(name):
+                self._by_word[word] += holders
         categories: dict[str, list[str]] = defaultdict(list)
-        for character in dict.fromkeys(self._joined):
-            if not (character.isascii() and character.isprintable()):
-                categories[unicodedata.category(character)].append(character)
+        for character in dict.fromkeys(_UNUSUAL_CHARACTER.findall(self._joined)):
+            categories[unicodedata.category(character)].append(character)
         self._unusual = list(categories.values())
         self._merit = np.full(len(learned), NO_CLUE, np.float32)
         self._chances: dict[str, Scores] = {}  # by input: a random factor for each text, and zero once it has had it
         self._containing = functools.cache(self._find)
-        self._suiting = functools.lru_cache(maxsize=256)(self._suit)
+        self._sharing = functools.cache(lambda word: np.fromiter(set(self._by_word.get(word, ())), np.intp))
+        recent = functools.lru_cache(maxsize=256)
+        self._quoting, self._suiting, self._around = recent(self._quote), recent(self._suit), recent(self._suit_code)
 
-    def best(self, slot: Slot, target: Target, quoted: Sequence[str], purpose: str = "") -> str | None:
+    def best(self, slot: Slot, target: Target, quoted: tuple[str, ...], purpose: str = "") -> str | None:
         """One that this input has not had. `quoted` are the literals in the condition that is to be turned."""
         if (key := purpose + slot.name) not in self._chances:
             draw = np.random.default_rng(self._rng.getrandbits(32))
@@ -62,13 +66,13 @@ class Formats:
         chances = self._chances[key]
         scores = self._suiting(slot.name, slot.target or target, target) + self._merit
         if quoted:
-            scores += self._scores(map(self._containing, quoted), 1.0)
+            scores += self._quoting(quoted)
         if not chances[at := int((scores * chances).argmax())]:
             return None
         chances[at] = 0
         return self._texts[at]
 
-    def spliced(self, slot: Slot, target: Target, quoted: Sequence[str]) -> str | None:
+    def spliced(self, slot: Slot, target: Target, quoted: tuple[str, ...]) -> str | None:
         """The input with a piece of a learned text: its ending from a mark that both have, or an unusual character."""
         rng, text = self._rng, str(slot.node.label)
         if self._unusual and rng.random() < UNUSUAL:
@@ -88,17 +92,20 @@ class Formats:
         for name in {name.removeprefix(REJECTED) for text in texts for name in self._learned.get(text, ())}:
             self._merit[self._by_name[name]] += PAID
 
-    def _suit(self, name: str, callee: Target, target: Target) -> Scores:
-        literals = list(dict.fromkeys(callee.texts[:MOST_LITERALS] + target.texts[:MOST_LITERALS]))
-        naming = _words(name, callee.name, *meanings(name, callee))
-        around = _words(callee.ref, callee.key, callee.doc[:100], *callee.texts[: MOST_LITERALS // 2])
-        return (
-            self._scores(map(self._containing, literals), min(1.0, math.sqrt(8 / max(1, len(literals)))))
-            + self._scores((self._by_word.get(word, ()) for word in naming), 1.0)
-            + self._scores((self._by_word.get(word, ()) for word in around), IN_PASSING)
-        )
+    def _quote(self, quoted: tuple[str, ...]) -> Scores:
+        return self._scores(map(self._containing, quoted), 1.0)
 
-    def _scores(self, clues: Iterable[Sequence[int] | NDArray[np.intp]], weight: float) -> Scores:
+    def _suit(self, name: str, callee: Target, target: Target) -> Scores:
+        naming = _words(name, callee.name, *meanings(name, callee))
+        return self._around(callee, target) + self._scores(map(self._sharing, naming), 1.0)
+
+    def _suit_code(self, callee: Target, target: Target) -> Scores:
+        literals = list(dict.fromkeys(callee.texts[:MOST_LITERALS] + target.texts[:MOST_LITERALS]))
+        words = _words(callee.ref, callee.key, callee.doc[:100], *callee.texts[: MOST_LITERALS // 2])
+        quoting = self._scores(map(self._containing, literals), min(1.0, math.sqrt(8 / max(1, len(literals)))))
+        return quoting + self._scores(map(self._sharing, words), IN_PASSING)
+
+    def _scores(self, clues: Iterable[NDArray[np.intp]], weight: float) -> Scores:
         """Each clue is given as the texts that have it."""
         scores = np.zeros(len(self._texts), np.float32)
         for holders in filter(len, clues):

@@ -1,6 +1,5 @@
 """The search's open goals, and which to work on next."""
 
-import itertools
 import random
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from aqe.testgen.aim import Focus
 from aqe.testgen.archive import Archive
 from aqe.testgen.conditions import read_condition
-from aqe.testgen.policy import Chooser, State
+from aqe.testgen.policy import PASSES, Chooser, State
 from aqe.testgen.trials import Run
 
 
@@ -46,6 +45,7 @@ class Goals:
         self._as_of = (-1, -1)
         self._uncovered: Counter[int] = Counter()  # at each place and under it
         self._passes: Counter[int] = Counter()
+        self._seldom_passed = set(range(len(self._subject.places)))  # a state tells no higher counts apart
         self._paying: Goal | None = None  # if the last step found something, its goal
 
     def next(self, *, early: bool) -> Attempt | None:
@@ -73,7 +73,11 @@ class Goals:
         goal.seconds += seconds
         if found:
             goal.tries.clear()
-        self._passes.update(itertools.chain.from_iterable(run.hits for run in runs))
+        for run in runs:
+            for place in self._seldom_passed & run.hits:
+                self._passes[place] += 1
+                if self._passes[place] == len(PASSES):
+                    self._seldom_passed.remove(place)
 
     def _drawn(self, goals: list[Goal]) -> Goal:
         states = [self.state(goal) for goal in goals]

@@ -7,6 +7,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 REPORT_EVERY, GRACE_SECONDS = 0.5, 3.0
 
 
-def run_job(order: Order, recall: Callable[[Question], Knowledge], control: Control) -> "Generation":
-    """`recall` is called here, in the caller's process, once the module's inputs are known."""
+def run_job(
+    order: Order, meanwhile: Callable[[], None], recall: Callable[[Question], Knowledge], control: Control
+) -> "Generation":
+    """In the caller's process, `meanwhile` is called as the other starts, and `recall` once the inputs are known."""
     ours, theirs = Pipe()
     # -P keeps the project's files off this interpreter's import path; the hash seed makes a run repeatable.
     argv = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
@@ -34,6 +37,7 @@ def run_job(order: Order, recall: Callable[[Question], Knowledge], control: Cont
         theirs.close()
         try:
             ours.send(order)
+            meanwhile()
             return _follow(ours, recall, control)
         except (EOFError, ConnectionError, pickle.UnpicklingError):
             raise ProjectError(
@@ -75,10 +79,10 @@ def _serve(line: Connection) -> None:
 
     def recall(question: Question) -> Knowledge:
         line.send(("question", question))
-        importlib.import_module("aqe.testgen.formats")  # numpy loads while the answer is looked up
         return line.recv()  # type: ignore[no-any-return]
 
     gc.set_threshold(50_000)  # cases hold no cycles, and at the default a search looks through them again and again
+    threading.Thread(target=importlib.import_module, args=["numpy.random"]).start()  # loads while the workers start
     control = Control(progress)
     signal.signal(signal.SIGTERM, lambda *_: control.cancelled.set())
     try:

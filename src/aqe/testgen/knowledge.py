@@ -69,9 +69,8 @@ class Tally(NamedTuple):
     executions: int = 0
     found: int = 0  # places first reached, and mutants first killed
 
-    def plus(self, found: int) -> "Tally":
-        """After one more execution."""
-        return Tally(self.executions + 1, self.found + found)
+    def plus(self, found: int, executions: int = 1) -> "Tally":
+        return Tally(self.executions + executions, self.found + found)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import functools
 import itertools
 import random
 import statistics
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from aqe.learning.qlearning import UNTRIED, Policy, QTable, QValue, Step, update
 
@@ -22,6 +22,7 @@ _FEWEST_MISSES = {name: MISSES.index(name) for name in MISSES}
 # The reward expected of a first step before there is any experience. It falls with each miss.
 FIRST_HOPES = {"first call": 0.4, "explore": 0.1, "revisit": 0.012, "mutant": 0.05, "tidy": 0.025}
 BRANCH_HOPE = 0.2
+FATIGUE = 0.7  # how fast a strategy loses weight on a goal with each try in vain
 CELL_PRIOR = 3.0  # what the neighbours of a Q-value count for, against its own weight of at most one
 
 
@@ -54,20 +55,25 @@ def _binned(count: int, bins: Sequence[str]) -> str:
     return bins[count] if count < len(bins) else bins[-1]
 
 
-class Rates:
+def _first_hope(level: tuple[str, str]) -> float:
+    goal, misses = level
+    return FIRST_HOPES.get(goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(misses, 0))
+
+
+class Rates(dict[object, float]):
     """Rewards for each unit of effort, by key. Each starts from a guess that counts as `prior` units."""
 
-    def __init__(self, prior: float) -> None:
-        self._prior = prior
-        self._totals: dict[object, tuple[float, float]] = {}
+    def __init__(self, prior: float, guess: Callable[[Any], float] = lambda _: 1.0) -> None:
+        self._prior, self._guess = prior, guess
+        self._efforts: dict[object, float] = {}
 
-    def of(self, key: object, guess: float = 1.0) -> float:
-        reward, effort = self._totals.get(key, (0.0, 0.0))
-        return (reward + guess * self._prior) / (effort + self._prior)
+    def __missing__(self, key: object) -> float:
+        return self.setdefault(key, self._guess(key))
 
     def add(self, key: object, reward: float, effort: float) -> None:
-        rewards, efforts = self._totals.get(key, (0.0, 0.0))
-        self._totals[key] = rewards + reward, efforts + effort
+        before = self._efforts.get(key, self._prior)
+        self._efforts[key] = before + effort
+        self[key] = (self[key] * before + reward) / (before + effort)
 
 
 class Habits:
@@ -86,16 +92,16 @@ class Habits:
                     total = totals[goal, strategy]
                     total[0] += max(0.0, known.value)
                     total[1] += usual * known.weight
-        self._overall, self._by_goal = Rates(3), Rates(2)
+        overall = Rates(3)
+        self._by_goal = Rates(2, lambda key: overall[key[1]])
         for (_, strategy), (earned, expected) in totals.items():
-            self._overall.add(strategy, earned, expected)
+            overall.add(strategy, earned, expected)
         for key, (earned, expected) in totals.items():
             self._by_goal.add(key, earned, expected)
-        self.of = functools.cache(self._of)
 
-    def _of(self, goal: str, strategy: str) -> float:
+    def of(self, goal: str, strategy: str) -> float:
         """Never under 1: a strategy that pays in few modules has a low average, yet this may be one of them."""
-        return max(1.0, self._by_goal.of((goal, strategy), self._overall.of(strategy)))
+        return max(1.0, self._by_goal[goal, strategy])
 
 
 class Chooser:
@@ -114,49 +120,47 @@ class Chooser:
         self.habits = Habits(policy.table)
         self._seen: dict[tuple[str, str], list[Step]] = defaultdict(list)
         # The levels' effort is in steps, and the others' in the reward that the level led one to expect.
-        self._levels, self._prospects, self._strategies = Rates(20), Rates(3), Rates(0.6)
+        self._levels, self._prospects, self._strategies = Rates(20, _first_hope), Rates(3), Rates(0.6)
 
     def promise(self, state: State) -> float:
         """The reward to expect of a step in this state, which decides how often such goals are picked."""
-        passes, uncovered = self._prospects.of(("passes", state.passes)), self._prospects.of(state.uncovered)
-        return self._level(state) * passes * uncovered
+        return self._levels[state[:2]] * self._prospects["passes", state.passes] * self._prospects[state.uncovered]
 
-    def _level(self, state: State) -> float:
-        hope = FIRST_HOPES.get(state.goal, BRANCH_HOPE) / (1 + _FEWEST_MISSES.get(state.misses, 0))
-        return self._levels.of(state[:2], hope)
-
-    def choices(self, state: State, strategies: Sequence[str], failures: Mapping[str, int]) -> Iterator[str]:
-        """As many as one step needs. `failures` says how often each has been tried in vain on this very goal so far."""
-        known, promise = self._table.get(str(state), {}), self.promise(state)
+    def choices(self, state: State, strategies: Sequence[str], tries: Counter[str]) -> Iterator[str]:
+        """As many as one step needs. Each is added to `tries`, which are those on this goal since its last find."""
+        rng, known, promise = self._rng, self._table.get(str(state), {}), self.promise(state)
         worths = {name: self._worth(state.goal, promise, name, known.get(name, UNTRIED)) ** 1.5 for name in strategies}
+        weights = {name: worth / (1 + tries.get(name, 0)) ** FATIGUE for name, worth in worths.items()}
         while True:
-            if self._rng.random() < self._epsilon:
-                yield self._rng.choice(strategies)
-            else:
-                weights = [worth / (1 + failures.get(name, 0)) ** 0.7 for name, worth in worths.items()]
-                yield self._rng.choices(strategies, weights)[0]
+            is_random = rng.random() < self._epsilon
+            name = rng.choice(strategies) if is_random else rng.choices(strategies, [*weights.values()])[0]
+            tries[name] += 1
+            weights[name] = worths[name] / (1 + tries[name]) ** FATIGUE
+            yield name
 
     def _worth(self, goal: str, promise: float, strategy: str, known: QValue) -> float:
-        merit = self._strategies.of(strategy) * self._strategies.of((goal, strategy))
+        merit = self._strategies[strategy] * self._strategies[goal, strategy]
         suggested = promise * merit**0.7
         blended = (max(0.0, known.value) + suggested * CELL_PRIOR) / (known.weight + CELL_PRIOR)
         return float(blended * self.habits.of(goal, strategy))
 
-    def learn(self, state: State, strategy: str, reward: float, following: State | None) -> None:
-        step = Step(str(state), strategy, reward, following and str(following))
-        update(self._table, step, self._config)
-        self._seen[step.state, strategy].append(step)
-        expected = self._level(state)
-        self._levels.add(state[:2], reward, 1)
-        for key in (("passes", state.passes), state.uncovered):
-            self._prospects.add(key, reward, expected)
-        for key in (strategy, (state.goal, strategy)):
-            self._strategies.add(key, reward, expected)
+    def learn(self, state: State, rewards: Mapping[str, float], following: State | None) -> None:
+        """From one step, with the reward of each strategy that it used."""
+        key, next_key, all_expected = str(state), following and str(following), 0.0
+        for strategy, reward in rewards.items():
+            update(self._table, step := Step(key, strategy, reward, next_key), self._config)
+            self._seen[key, strategy].append(step)
+            all_expected += (expected := self._levels[state[:2]])
+            self._levels.add(state[:2], reward, 1)
+            self._strategies.add(strategy, reward, expected)
+            self._strategies.add((state.goal, strategy), reward, expected)
+        for prospect in (("passes", state.passes), state.uncovered):
+            self._prospects.add(prospect, sum(rewards.values()), all_expected)
 
     def experiences(self) -> list[Step]:
         """One for each state and strategy, with its mean reward, so that one long run does not drown out the rest."""
         summed = []
         for (state, action), steps in self._seen.items():
-            following = statistics.mode(step.next_state for step in steps)
-            summed.append(Step(state, action, statistics.fmean(step.reward for step in steps), following))
+            *_, rewards, following = zip(*steps, strict=True)
+            summed.append(Step(state, action, statistics.fmean(rewards), statistics.mode(following)))
         return summed

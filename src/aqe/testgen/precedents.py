@@ -32,17 +32,16 @@ class Turns:
         run, places, before = result.run, self._subject.places, parent.run.hits
         if run.stopped or (run.error and not run.error.deliberate and not result.covered):
             return
-        if self._wanting.isdisjoint(new := run.hits - before):
-            return
-        turned = [at for at in new if at < len(places) and places[at].condition and places[at].parent in before]
-        if not (wanted := [at for at in turned if at in self._wanting]):
+        if not (wanted := [at for at in (self._wanting & run.hits) - before if places[at].parent in before]):
             return
         match list(itertools.islice(changes(parent.case, case), 2)):
             case [(name, value)] if name and value:
                 kind = self._subject.stock_kinds.get(value)
                 if kind or (is_data(value) and size(value) < LARGEST):
+                    new = (places[at] for at in run.hits - before if at < len(places))
+                    turned = sum(1 for place in new if place.condition and place.parent in before)
                     for at in wanted:
-                        self._seen[at].append((name, Node(STOCK, kind) if kind else value, 1 / len(turned)))
+                        self._seen[at].append((name, Node(STOCK, kind) if kind else value, 1 / turned))
                     self._wanting -= {at for at in wanted if len(self._seen[at]) >= MOST_PER_PLACE}
 
     def precedents(self) -> list[Precedent]:

@@ -32,24 +32,25 @@ class Steering:
         choices = self.chooser.choices(attempt.state, self._strategies.applicable(focus), attempt.goal.tries)
         proposals = []
         for strategy in itertools.islice(choices, math.ceil(size / PROPOSALS_PER_CHOICE)):
-            attempt.goal.tries[strategy] += 1
             proposals += [self._strategies.propose(strategy, focus) for _ in range(PROPOSALS_PER_CHOICE)]
         return list({each.case: each for each in proposals if each and each.case not in tried}.values())[:size]
 
     def learn(
         self, attempt: Attempt, batch: Sequence[Proposal], results: Mapping[Node, Result], seconds: float
     ) -> None:
-        rewards = defaultdict(list)
+        by_strategy = defaultdict(list)
         for case, strategy, parent in batch:
             if result := results.get(case):
-                rewards[strategy].append(result.reward)
-                if self.chooser.habits.of(attempt.state.goal, strategy) > 1:
-                    self.guided = self.guided.plus(result.found)
+                by_strategy[strategy].append(result)
                 if parent:
                     self.turns.note(parent, case, result)
-        found = any(result.found for result in results.values())
-        self.goals.learn(attempt.goal, (result.run for result in results.values()), seconds, found=found)
-        following = self.goals.state(attempt.goal) if found else None
-        for strategy, earned in rewards.items():
-            reward = 2 * min(1.0, sum(earned) * SMALLEST_BATCH / max(len(earned), SMALLEST_BATCH))
-            self.chooser.learn(attempt.state, strategy, reward, following)
+        rewards, any_found = {}, False
+        for strategy, own in by_strategy.items():
+            kept = [result for result in own if result.trial]  # the others brought nothing
+            found, earned = sum(result.found for result in kept), sum(result.reward for result in kept)
+            rewards[strategy] = 2 * min(1.0, earned * SMALLEST_BATCH / max(len(own), SMALLEST_BATCH))
+            any_found |= found > 0
+            if self.chooser.habits.of(attempt.state.goal, strategy) > 1:
+                self.guided = self.guided.plus(found, len(own))
+        self.goals.learn(attempt.goal, [result.run for result in results.values()], seconds, found=any_found)
+        self.chooser.learn(attempt.state, rewards, self.goals.state(attempt.goal) if any_found else None)

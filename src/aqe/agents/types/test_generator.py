@@ -46,7 +46,7 @@ def _file(task: Task, request: GenerateRequest, source: Path) -> Outcome[Generat
             accept_changes=request.accept_changes,
             candidates=request.candidates,
         )
-        made = run_job(order, memory.recall, task.control)
+        made = run_job(order, memory.prepare, memory.recall, task.control)
     lessons = made.lessons
     memory.keep(lessons, made.framework)
     lists = {key: [vars(item) | {"file": name} for item in getattr(made, key, ())] for key in MOST_LISTED}

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Iterable
 from typing import Any
 
 import sqlalchemy as sa
@@ -47,11 +46,6 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
-
-
-def parsed_together(texts: Iterable[str]) -> list[Any]:
-    """The values of many JSON cells. For small ones, one call of the parser takes a third of the time of a call each."""
-    return list(json.loads(f"[{','.join(texts)}]"))
 
 
 class Vector(TypeDecorator[Any]):
