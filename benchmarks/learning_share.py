@@ -31,7 +31,7 @@ from aqe.testgen import lessons
 from aqe.testgen.formats import Formats
 from aqe.testgen.generate import generate
 from aqe.testgen.policy import Chooser
-from aqe.testgen.precedents import Precedents
+from aqe.testgen.precedents import Precedents, Turns
 from aqe.testgen.steering import Steering
 
 PARTS = {
@@ -45,6 +45,7 @@ PARTS = {
         (lessons, "of"), (GeneratorMemory, "keep"), (lifecycle, "add_episode"), (memories, "credit"),
         (Engine, "record"),
     ],
+    "overlapping": [(GeneratorMemory, "prepare"), (Turns, "catch_up")],  # while another process starts, or runs cases
 }  # fmt: skip
 seconds, running = Counter(), []
 
@@ -68,7 +69,7 @@ def timed(part, function):
 
 def in_this_process(order, meanwhile, recall, control):
     """The search has a process of its own, where the timers would not be. What it is sent is still pickled."""
-    timed("preparing", meanwhile)()
+    meanwhile()
     sent = timed("recalling", lambda knowledge: pickle.loads(pickle.dumps(knowledge)))
     return generate(order, lambda question: sent(recall(question)), control)
 
@@ -101,8 +102,8 @@ def main():
                 generation.generate.call(app, {"targetFile": source})
                 whole += time.perf_counter() - began
     print(f"A generation takes {whole / len(entries):.1f} s:", *(f"{k} {v / whole:.1%}" for k, v in seconds.items()))
-    waited = seconds.total() - seconds["preparing"]  # which is done while the search's process starts
-    print(f"Learning takes {waited / whole:.1%} (target: under 5%), and {seconds.total() / whole:.1%} with preparing")
+    waited, in_all = (seconds.total() - seconds["overlapping"]) / whole, seconds.total() / whole
+    print(f"It waits {waited:.1%} for learning (target: under 5%). With what overlaps, learning comes to {in_all:.1%}.")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,9 @@ def fetch(connection: Connection, statement: Statement, **values: Any) -> Sequen
 
 
 def change(connection: Connection, statement: Statement, *rows: Values) -> None:
-    """Run a write once for each of one or more rows. An INSERT applies none of its columns' defaults."""
+    """Run a write once for each row. An INSERT applies none of its columns' defaults."""
+    if not rows:
+        return
     if connection.dialect.name != "sqlite":
         connection.execute(statement, rows)
         return

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection, Row
 
 from aqe.storage.database import batches
-from aqe.storage.direct import fetch
+from aqe.storage.direct import change, fetch
 from aqe.storage.schema.columns import now_ms
 from aqe.storage.schema.learning import experiments, learners, learning_metrics, q_values
 from aqe.storage.schema.learning import learning_experiences as experiences
@@ -140,8 +140,7 @@ def save_cells(connection: Connection, agent: str, *, new: Iterable[Cell] = (), 
 
 
 def add_experiences(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-    if rows:
-        connection.execute(_ADD_EXPERIENCE, rows)
+    change(connection, _ADD_EXPERIENCE, *rows)
 
 
 def chained_steps_after(connection: Connection, agent: str, number: int) -> list[tuple[Any, ...]]:

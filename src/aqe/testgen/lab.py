@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from aqe.runner.control import Control
 from aqe.testgen.cases import NONE, Node, from_json
@@ -52,16 +52,18 @@ class Lab(contextlib.AbstractContextManager["Lab"]):
         mixed: bool = True,
         patience: int = 1,
         demand: Iterable[int] | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> list[Run | None]:
         """None stands for a case that was passed over: for lack of time, or after its like hung (unless `mixed`).
 
         With a `demand`, a case must reach those places and expose every mutant, so the worker stops at a miss.
         """
         programs = [self.language.program(self.script(case, None if mutants else ())) for case in cases]
-        options = {"mutants": list(mutants), "seconds": min(seconds, 1e6), "mixed": mixed, "patience": patience}
-        options["demand"] = None if demand is None else list(demand)
-        replies = self.worker.ask("run", programs, **options)
-        return [None if "passed_over" in reply else Run.read(reply) for reply in replies]
+        options: Message = {"mutants": list(mutants), "mixed": mixed, "patience": patience}
+        options |= {"seconds": min(seconds, 1e6), "demand": None if demand is None else list(demand)}
+        replies = self.worker.begin("run", programs, **options)
+        meanwhile()
+        return [None if "passed_over" in reply else Run.read(reply) for reply in replies()]
 
     def examine(self, cases: Sequence[Node], *, afresh: bool = False) -> list[Trial]:
         """Observe each case in both workers, and keep only what they agree on.

@@ -1,7 +1,7 @@
 """Values that have turned a condition, tried on like conditions in other modules."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 
 from aqe.testgen import edits
 from aqe.testgen.cases import Node, is_data, size
@@ -27,8 +27,14 @@ class Turns:
         self._subject = subject
         self._seen: dict[int, list[tuple[str, Node, float]]] = defaultdict(list)
         self._wanting = {at for at, place in enumerate(subject.places) if place.condition}  # those short of their most
+        self.unread: deque[tuple[Trial, Node, Result]] = deque()  # each a parent, its changed case, and what came of it
 
-    def note(self, parent: Trial, case: Node, result: Result) -> None:
+    def catch_up(self) -> None:
+        """No choice of this search depends on it, so it can be done while the worker runs the next cases."""
+        while self.unread:
+            self._note(*self.unread.popleft())
+
+    def _note(self, parent: Trial, case: Node, result: Result) -> None:
         run, places, before = result.run, self._subject.places, parent.run.hits
         if run.stopped or (run.error and not run.error.deliberate and not result.covered):
             return
@@ -46,6 +52,7 @@ class Turns:
 
     def precedents(self) -> list[Precedent]:
         """Each branch has the same say, however often it was turned."""
+        self.catch_up()
         return [
             Precedent(name, value, read_condition(self._subject.places[at].condition).cues, share / len(seen))
             for at, seen in sorted(self._seen.items())

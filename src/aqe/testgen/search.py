@@ -162,7 +162,8 @@ class Search:
         results: dict[Node, Result] = {}
         promising: dict[Node, tuple[Node, int]] = {}  # by the steps that ran: the whole case, and when
         claimed: set[object] = set()
-        runs = self._lab.run(cases, mutants, seconds=self._budget.seconds_left, mixed=mixed)
+        seconds, meanwhile = self._budget.seconds_left, self.steering.turns.catch_up
+        runs = self._lab.run(cases, mutants, seconds=seconds, mixed=mixed, meanwhile=meanwhile)
         for case, run in zip(cases, runs, strict=True):
             if run:
                 self._lab.executions += 1

@@ -43,11 +43,13 @@ class Steering:
             if result := results.get(case):
                 by_strategy[strategy].append(result)
                 if parent:
-                    self.turns.note(parent, case, result)
+                    self.turns.unread.append((parent, case, result))
         rewards, any_found = {}, False
         for strategy, own in by_strategy.items():
-            kept = [result for result in own if result.trial]  # the others brought nothing
-            found, earned = sum(result.found for result in kept), sum(result.reward for result in kept)
+            found, earned = 0, 0.0
+            for result in own:
+                if result.trial:  # the others brought nothing
+                    found, earned = found + result.found, earned + result.reward
             rewards[strategy] = 2 * min(1.0, earned * SMALLEST_BATCH / max(len(own), SMALLEST_BATCH))
             any_found |= found > 0
             if self.chooser.habits.of(attempt.state.goal, strategy) > 1:
