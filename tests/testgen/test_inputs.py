@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -202,6 +203,24 @@ def test_time_chance_addresses_paths_and_set_order_are_never_pinned(shop):
     text = shop.read(shop.generate("pkg/unsteady.py"))
     comparisons = [line.strip() for line in text.splitlines() if "==" in line]
     assert comparisons == ['assert sorted(colours()) == ["blue", "red"]']
+
+
+def test_a_text_that_shows_a_set_inside_something_else_is_never_pinned(shop):
+    """By chance, about one pair in eight has the same order under the hash seeds of both workers and both checks."""
+    ways = [
+        "return repr(_Tags(PAIR))",
+        "return '%s, and then enough words to make it long' % (PAIR,)",
+        'return f"{[frozenset(PAIR)]}"',
+        "raise ValueError('no use for {}'.format({'kinds': PAIR}))",
+    ]
+    source = "import dataclasses\n@dataclasses.dataclass\nclass _Tags:\n    names: set\n"
+    for number, way in enumerate(ways * 12):
+        source += f"def show{number}():\n    {way}\n".replace("PAIR", f"{{'{number}', 'tag{number}'}}")
+    source += "def table():\n    return str({'a': 1, 'b': [2, 3]})\n"
+    shop.write({"tags.py": source})
+    text = shop.read(shop.generate("tags.py"))
+    assert "show47" in text and not re.search(r"'(tag)?\d", text)
+    assert "{'a': 1, 'b': [2, 3]}" in text
 
 
 def test_an_example_that_names_the_modules_own_file_is_passed_over(shop):

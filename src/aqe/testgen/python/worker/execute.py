@@ -174,7 +174,7 @@ class Executor:
             "type": nodes.public_class(type(error)),
             "bases": [base.__name__ for base in type(error).__mro__],
             "message": text[0][:1000] if text else "",
-            "portable": bool(text) and not declined and len(text[0]) < 300 and nodes.is_portable(text[0]),
+            "portable": bool(text) and not declined and len(text[0]) < 300 and nodes.is_steady(text[0]),
             "origin": "mock" if injected else "raise" if meant or declined else "own" if inside else "library",
             "line": next((f.tb_lineno for f in reversed(frames) if _file(f) == self._path), 0),
         }

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .doubles import Call, Double
-from .nodes import Node, construct, form, local, named, public_class, try_describe
+from .nodes import SHOWN_SET, Node, construct, form, local, named, public_class, try_describe
 
 # (relation, subject, expected): "==", "is", "isinstance", "called_with" or "not_called"
 Fact = tuple[str, Node, Node]
@@ -73,7 +73,7 @@ class Observer:
                 return
             if try_describe(value[:800]):
                 yield from self.of(form("len({0})", subject), len(value))
-            if len(value) > 40:
+            if len(value) > 40 and not SHOWN_SET.search(str(value[:800])):
                 yield from self.of(form("{0}[:20]", subject), value[:20], DEEPEST + 1)
             return
         whole = subject[2][0] if subject[1] in ("list({0})", "dict({0})") else subject

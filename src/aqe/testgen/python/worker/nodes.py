@@ -17,6 +17,8 @@ Node = tuple[str, Any, Sequence[Any]]
 
 MOST_PARTS, LONGEST_TEXT = 80, 800
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+|<Double")
+# Braces around several items with no colon outside them, not all of them numbers.
+SHOWN_SET = re.compile(r"""\{(?=[^{}]*, )(?=[^{}]*(?:['"<(]|None))(?:'[^']*'|"[^"]*"|<[^<>]*>|[^{}:'"<])+\}""")
 BY_TEXT = {"decimal.Decimal", "uuid.UUID", "fractions.Fraction"} | {
     f"ipaddress.IPv{version}{kind}" for version in "46" for kind in ("Address", "Network")
 }
@@ -83,6 +85,11 @@ def is_portable(text: str) -> bool:
     return not ADDRESS.search(text) and not any(path in text for path in machine_paths)
 
 
+def is_steady(text: str) -> bool:
+    """Whether it is the same on every run. Two runs may show a set in the same order by chance."""
+    return is_portable(text) and not SHOWN_SET.search(text)
+
+
 def describe(value: Any, *, expected: bool = False) -> Node:
     """An expression equal to the value. In an `expected` one, floats are approximate."""
     return _Describer().node(value, expected)
@@ -142,7 +149,7 @@ class _Describer:
                 raise InexpressibleError
             whole, rest = form("str({0})", self._object(path, False)), text.removeprefix(str(path))
             return form("{0} + {1}", whole, self._text(rest)) if rest else whole
-        if len(text) > LONGEST_TEXT or not is_portable(text):
+        if len(text) > LONGEST_TEXT or not is_steady(text):
             raise InexpressibleError
         return ("str" if isinstance(value, str) else "bytes", "".join(text), ())
 
