@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from aqe.settings import load_settings
+from tests.stores import rows
 
 SHIPPING = """
     import re
@@ -221,6 +222,12 @@ def test_a_text_that_shows_a_set_inside_something_else_is_never_pinned(shop):
     text = shop.read(shop.generate("tags.py"))
     assert "show47" in text and not re.search(r"'(tag)?\d", text)
     assert "{'a': 1, 'b': [2, 3]}" in text
+
+
+def test_an_input_may_look_like_a_set(shop):
+    shop.write({"sets.py": "def members(written: str):\n    return written.count(', ') + 1"})
+    shop.generate("sets.py", candidates=["members(\"{'red', 'blue'}\")"], budgetExecutions=50)
+    assert any("{'red', 'blue'}" in value for (value,) in rows(shop, "SELECT value FROM learned_values"))
 
 
 def test_an_example_that_names_the_modules_own_file_is_passed_over(shop):

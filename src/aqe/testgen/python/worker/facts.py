@@ -57,7 +57,7 @@ class Observer:
         yield "is", form("{0}.exists()", subject), ("bool", path.exists(), ())
         with contextlib.suppress(OSError, UnicodeError):
             text = path.read_text(encoding="utf-8")
-            if "\0" not in text and (expected := try_describe(text)):
+            if "\0" not in text and (expected := try_describe(text, expected=True)):
                 yield "==", form("{0}.read_text(encoding='utf-8')", subject), expected
 
     def _known(self, subject: Node, value: Any) -> Node | None:

@@ -8,7 +8,7 @@ import importlib
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -91,8 +91,8 @@ def is_steady(text: str) -> bool:
 
 
 def describe(value: Any, *, expected: bool = False) -> Node:
-    """An expression equal to the value. In an `expected` one, floats are approximate."""
-    return _Describer().node(value, expected)
+    """An expression equal to the value. In an `expected` one, floats are approximate and texts are steady."""
+    return _Describer(is_steady if expected else is_portable).node(value, expected)
 
 
 def try_describe(value: Any, *, expected: bool = False) -> Node | None:
@@ -103,8 +103,8 @@ def try_describe(value: Any, *, expected: bool = False) -> Node | None:
 
 
 class _Describer:
-    def __init__(self) -> None:
-        self._left = MOST_PARTS
+    def __init__(self, allows: Callable[[str], bool]) -> None:
+        self._left, self._allows = MOST_PARTS, allows
 
     def node(self, value: Any, loose: bool) -> Node:
         self._left -= 1
@@ -149,7 +149,7 @@ class _Describer:
                 raise InexpressibleError
             whole, rest = form("str({0})", self._object(path, False)), text.removeprefix(str(path))
             return form("{0} + {1}", whole, self._text(rest)) if rest else whole
-        if len(text) > LONGEST_TEXT or not is_steady(text):
+        if len(text) > LONGEST_TEXT or not self._allows(text):
             raise InexpressibleError
         return ("str" if isinstance(value, str) else "bytes", "".join(text), ())
 
