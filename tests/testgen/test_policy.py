@@ -63,6 +63,12 @@ def test_a_strategy_that_paid_in_the_stored_states_is_favoured_in_a_new_one():
 
 
 def test_a_strategy_that_keeps_failing_on_a_goal_gives_way_to_the_others():
+    choosing = chooser()
+    chosen = Counter(next(choosing.choices(FRESH, STRATEGIES, Counter(types=20))) for _ in range(300))
+    assert 0 < chosen["types"] < 40
+
+
+def test_each_choice_counts_as_a_try():
     tries = Counter(types=200)
     chosen = Counter(islice(chooser().choices(FRESH, STRATEGIES, tries), 60))
     assert chosen["types"] < 10
